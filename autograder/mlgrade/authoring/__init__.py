@@ -1,0 +1,1 @@
+"""What is derived from the reference solution: stencil, recording, verification and zips."""

@@ -1,0 +1,48 @@
+"""The starter code, derived from the solution."""
+
+import importlib.util
+
+from mlgrade.authoring.leaks import refuse_leaks
+from mlgrade.authoring.markers import BEGIN, Region, make_stencil
+from mlgrade.course.assignment import Assignment
+from mlgrade.errors import UsageError
+from mlgrade.files import list_tree, write_tree
+
+
+def _convert(name: str, content: bytes, source: str) -> tuple[bytes, list[Region]]:
+    if not name.endswith((".py", ".md")):
+        if BEGIN.encode() in content:
+            raise UsageError(f"{source}: markers work only in Python, Markdown and notebook files.")
+        return content, []
+    try:
+        text = importlib.util.decode_source(content)
+    except (SyntaxError, UnicodeDecodeError):
+        raise UsageError(f"{source}: this is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    stencil, regions = make_stencil(text, source, markdown=name.endswith(".md"))
+    return stencil.encode(), regions
+
+
+def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Region]]:
+    """Only files that assignment.toml lists get in, so a stray copy of the solution cannot."""
+    files, hidden = {}, []
+    for name, content in assignment.solution_files().items():
+        source = f"solution/{assignment.name}/{name}"
+        files[name], regions = _convert(name, content, source)
+        if name in assignment.config.files.editable and not regions:
+            raise UsageError(
+                f"{source} is editable but has no `# {BEGIN}` region, so all of it would be handed out."
+            )
+        if name not in assignment.config.files.editable and regions:
+            raise UsageError(
+                f"{source} has a hidden region, so assignment.toml must list it in files.editable."
+            )
+        hidden += regions
+    refuse_leaks(files, hidden)
+    return files, hidden
+
+
+def write_stencil(assignment: Assignment) -> list[str]:
+    """Returns the names of other files in the folder, which are left alone."""
+    files, _ = derive_stencil(assignment)
+    write_tree(assignment.stencil, files)
+    return sorted(set(list_tree(assignment.stencil)) - set(files))

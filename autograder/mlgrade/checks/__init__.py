@@ -1,0 +1,1 @@
+"""Comparisons that explain a mismatch in the terms of the field."""

@@ -1,0 +1,149 @@
+"""Comparing arrays, and naming the mistake when the numbers show which one it is."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from mlgrade.failure import describe, fail, require
+
+_NO_RETURN = "Is a `return` missing?"
+
+
+def as_array(
+    value: Any, shape: Sequence[int | None] | None = None, what: str = "the result", kinds: str = "biuf"
+) -> np.ndarray:
+    """A student's value as a finite array of this shape (None for any size) and one of these dtype kinds."""
+    name = _sentence(what)
+    require(value is not None, f"{name} is None.", hint=_NO_RETURN)
+    try:
+        array = np.asarray(value)
+    except ValueError:
+        fail(f"{name} has rows of different lengths.")
+    if array.dtype.kind not in kinds:
+        wanted = "text" if "U" in kinds else "real numbers" if "f" in kinds else "whole numbers"
+        fail(f"{name} does not consist of {wanted}.", detail=f"Got {describe(value)}.")
+    if shape is not None and not _fits(array.shape, shape):
+        wanted = str(tuple(shape)).replace("None", "any")
+        fail(
+            f"{name} has the wrong shape.",
+            hint=_shape_hint(array.shape, shape),
+            detail=f"Got {array.shape}, expected {wanted}.",
+        )
+    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+        first = np.unravel_index(np.argmin(finite), array.shape)
+        onwards = array.ndim == 1 and first[0] > 0 and not finite[first[0] :].any()
+        where = f" from step {first[0]} on" if onwards else _at(first)
+        hint = "Look for a division by zero, the log of zero or an overflow."
+        fail(f"{name} has NaN or infinity.", hint=hint, detail=f"Got {array[first]}{where}.")
+    return array
+
+
+def as_number(value: Any, what: str = "the result") -> float:
+    return float(as_array(value, (), what))
+
+
+def assert_close(
+    actual: Any,
+    expected: Any,
+    what: str = "the result",
+    *,
+    rtol: float = 1e-4,
+    atol: float = 1e-6,
+    hint: str = "",
+    factors: Mapping[str, float] | None = None,
+    mistakes: Mapping[str, Any] | None = None,
+) -> None:
+    """`mistakes` maps a hint to the value that its mistake gives; `factors` names constants, like the batch size.
+
+    `hint` is shown only when the numbers point to no particular cause.
+    """
+    expected = np.asarray(expected)
+    is_text = expected.dtype.kind in "US"
+    actual = as_array(actual, expected.shape, what, "US" if is_text else "biuf")
+    if not is_text:
+        actual, expected = actual.astype(float), expected.astype(float)
+
+    def matches(candidate: Any, target: np.ndarray = actual) -> bool:
+        if np.shape(candidate) != target.shape:
+            return False
+        return bool(
+            np.array_equal(target, candidate) if is_text else np.allclose(target, candidate, rtol, atol)
+        )
+
+    if matches(expected):
+        return
+    wrong = actual != expected if is_text else ~np.isclose(actual, expected, rtol, atol)
+    worst = np.unravel_index(np.argmax(wrong if is_text else np.abs(actual - expected) * wrong), actual.shape)
+    detail = f"Got {describe(actual[worst].item())}, expected {describe(expected[worst].item())}"
+    detail += f"{_at(worst)}; {wrong.sum()} of {wrong.size} values differ." if wrong.size > 1 else "."
+    known = next((advice for advice, value in (mistakes or {}).items() if matches(value)), "")
+    cause = known or ("" if is_text else _cause(actual, expected, matches, factors or {}))
+    fail(f"{_sentence(what)} is wrong.", hint=cause or hint, detail=detail)
+
+
+def _cause(actual: np.ndarray, expected: np.ndarray, matches: Any, factors: Mapping[str, float]) -> str:
+    if not actual.any():
+        return "It is all zeros." if actual.size > 1 else ""
+    if matches(-expected):
+        return "The sign is flipped."
+    if expected.ndim > 1 and matches(np.swapaxes(expected, -1, -2)):
+        return "It looks transposed."
+    for name, factor in {**factors, "100, as for a percentage": 100}.items():
+        for scale, side in ((factor, "large"), (1 / factor, "small")):
+            if matches(expected * scale):
+                return f"It is too {side} by a constant factor: {name}."
+    is_whole = bool((expected == np.round(expected)).all())
+    if (is_whole or expected.size > 2) and (matches(expected + 1) or matches(expected - 1)):
+        return "It is off by one."
+    if len(np.unique(expected[expected != 0])) < 2:  # one value would fit any factor
+        return ""
+    scale = float(np.vdot(actual, expected) / np.vdot(expected, expected))
+    if matches(expected * scale):
+        return f"It is off by a constant factor of {scale:.4g}."
+    if len(expected) > 3 and (matches(expected[:-1], actual[1:]) or matches(expected[1:], actual[:-1])):
+        return "The values are off by one position."
+    if matches(_sorted_rows(expected), _sorted_rows(actual)):
+        return f"The right {'rows' if expected.ndim > 1 else 'values'} are there, in another order."
+    if matches(np.sort(expected, None), np.sort(actual, None)):
+        return "The right values are there, in other places; check each reshape and transpose."
+    return ""
+
+
+def _sorted_rows(array: np.ndarray) -> np.ndarray:
+    rows = array.reshape(len(array), -1)
+    # A fixed projection orders rows in a way that rounding errors do not upset.
+    return rows[np.argsort(rows @ np.random.default_rng(0).normal(size=rows.shape[1]))]
+
+
+def _fits(got: Sequence[int], wanted: Sequence[int | None]) -> bool:
+    return len(got) == len(wanted) and all(
+        side in (None, size) for size, side in zip(got, wanted, strict=True)
+    )
+
+
+def _shape_hint(got: tuple[int, ...], wanted: Sequence[int | None]) -> str:
+    sides = [side for side in wanted if side is not None]
+    if _fits(got[::-1], wanted):
+        return "It looks transposed."
+    if _fits([size for size in got if size != 1], [side for side in wanted if side != 1]):
+        return f"An axis of length 1 is {'missing' if len(got) < len(wanted) else 'extra, or in the wrong place'}."
+    if len(sides) < len(wanted):
+        return ""
+    if sorted(got) == sorted(sides):
+        return "The axes are in another order."
+    if len(got) == len(sides) and sum(abs(size - side) for size, side in zip(got, sides, strict=True)) == 1:
+        return "One size is off by one."
+    return (
+        "It has the right number of values; check the reshape." if math.prod(got) == math.prod(sides) else ""
+    )
+
+
+def _at(index: tuple[Any, ...]) -> str:
+    return f" at {[int(position) for position in index]}" if index else ""
+
+
+def _sentence(what: str) -> str:
+    """Capitalised if it is prose; a name from the code stays as it is."""
+    return what[:1].upper() + what[1:] if what.startswith(("the ", "your ", "a ", "an ", "each ")) else what

@@ -1,0 +1,75 @@
+"""The command line. A command's module is imported only when it runs, so that --help is instant."""
+
+import argparse
+import io
+import os
+import sys
+from importlib import import_module
+from pathlib import Path
+
+from mlgrade.errors import UsageError
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="mlgrade", description="An autograder for machine-learning homework."
+    )
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str, *, named: bool = True, data: bool = True) -> argparse.ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary)
+        if named:
+            sub.add_argument("name", metavar="NAME", help="the assignment")
+        if named and data:
+            sub.add_argument(
+                "--stand-in", action="store_true", help="use stand-in data, which needs no download"
+            )
+        return sub
+
+    grade = command("grade", "Grade one submission.")
+    grade.add_argument("path", metavar="PATH", type=Path, help="a folder, an archive or a file")
+    grade.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results.json here")
+    grade.add_argument(
+        "--only", metavar="QUESTION", action="append", default=[], help="grade just this question"
+    )
+    grade.add_argument(
+        "--reveal", action="store_true", help="also show what hidden tests withhold from students"
+    )
+    grade.add_argument("--trust", action="store_true", help="run the code even where it cannot be confined")
+
+    data = command("data", "Download an assignment's data, or take your own copy.", data=False)
+    data.add_argument(
+        "--from", dest="source", metavar="PATH", type=Path, help="your copy: a file or a folder"
+    )
+
+    command("stencil", "Write the starter code to stencil/NAME.", data=False)
+
+    verify = command("verify", "Grade the reference, the stencil and every variant.")
+    verify.add_argument(
+        "variants", metavar="VARIANT", nargs="*", help="only these; also `solution` and `stencil`"
+    )
+    verify.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
+
+    command("package", "Verify, then write the Gradescope zip and the student zip to dist/.")
+
+    gradescope = command("gradescope", "What the Gradescope zip's scripts run.")
+    gradescope.add_argument("--root", type=Path, required=True, help="Gradescope's /autograder folder")
+    gradescope.add_argument(
+        "--prove", action="store_true", help="grade the reference; fail unless it has full marks"
+    )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="replace")
+    try:
+        return int(import_module(f"mlgrade.cli.{arguments.command}").run(arguments))
+    except (UsageError, OSError) as error:
+        print(f"mlgrade: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

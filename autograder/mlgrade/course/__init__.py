@@ -1,0 +1,1 @@
+"""What a TA wrote or supplied: configuration, folders, data and recorded outputs."""

@@ -1,0 +1,180 @@
+"""The schema of assignment.toml."""
+
+import difflib
+import re
+import tomllib
+from pathlib import Path, PurePosixPath
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from mlgrade.errors import UsageError
+
+Points = Annotated[float, Meta(ge=0, le=1e6)]
+Seconds = Annotated[float, Meta(gt=0, le=1e6)]
+Name = Annotated[str, Meta(min_length=1)]
+DottedName = Annotated[str, Meta(pattern=r"^[^\W\d]\w*(\.\w+)*$")]
+Penalty = Literal["zero", "note"] | Points
+
+
+class Table(Struct, forbid_unknown_fields=True, frozen=True):
+    pass
+
+
+def _check_path(key: str, path: str) -> None:
+    if path.startswith("/") or ".." in path.split("/") or re.search(r"[\\:]|^\./", path):
+        raise ValueError(f"`{key}` has {path!r}; write a plain relative path with forward slashes")
+
+
+def _check_unique(key: str, names: list[str]) -> None:
+    folded = [name.casefold() for name in names]
+    for name in names:
+        if folded.count(name.casefold()) > 1:
+            raise ValueError(f"`{key}` has {name!r} twice")
+
+
+class Files(Table, frozen=True):
+    editable: Annotated[list[Name], Meta(min_length=1)]
+    given: list[Name] = []
+    locked: list[Name] = []
+    settings: list[Name] = []
+    data_folder: str = "data"
+
+    def __post_init__(self) -> None:
+        for key in ("editable", "given", "locked"):
+            for path in getattr(self, key):
+                _check_path(key, path)
+        _check_path("data_folder", self.data_folder)
+        _check_unique("files", self.all)
+
+    @property
+    def all(self) -> list[str]:
+        return [*self.editable, *self.given, *self.locked]
+
+
+class Environment(Table, frozen=True):
+    packages: list[Annotated[str, Meta(pattern=r"^[\w.-]+$")]] = []
+    preload: list[DottedName] = []
+
+
+class Limits(Table, frozen=True):
+    test_seconds: Seconds = 10
+    total_seconds: Seconds = 600
+    memory_mb: Annotated[int, Meta(ge=16)] = 1024
+
+
+class Question(Table, frozen=True):
+    name: Name
+    points: Points
+    manual: bool = False
+    extra_credit: bool = False
+    root: str | None = None
+
+    def __post_init__(self) -> None:
+        _check_path("root", self.root or "")
+
+
+class Rule(Table, frozen=True):
+    name: Name
+    penalty: Penalty
+    questions: list[Name] = []
+    forbid: list[DottedName] = []
+    require: list[DottedName] = []
+    call: DottedName | None = None
+    arguments: dict[str, Any] = {}
+    reason: str = ""
+
+    def __post_init__(self) -> None:
+        if bool(self.call) != bool(self.arguments):
+            raise ValueError("`call` and `arguments` go together")
+        kinds = sum(map(bool, [self.forbid, self.require, self.call]))
+        if kinds > 1:
+            raise ValueError("a rule has only one of `forbid`, `require` and `call`")
+        if kinds and not self.questions:
+            raise ValueError("`questions` must name the questions in which this rule holds")
+
+    @property
+    def targets(self) -> list[str]:
+        return [self.call] if self.call else [*self.forbid, *self.require]
+
+
+class RequiredFile(Table, frozen=True):
+    pattern: Name
+    penalty: Penalty = "note"
+
+
+class HandIn(Table, frozen=True):
+    archive: list[Name] = []
+    required: list[RequiredFile] = []
+    format_penalty: Penalty = "note"
+    locked_penalty: Penalty = "note"
+    outside_todo_penalty: Penalty = "note"
+
+
+class Config(Table, frozen=True):
+    title: Name
+    files: Files
+    questions: Annotated[list[Question], Meta(min_length=1)]
+    format: Literal[1] = 1
+    environment: Environment = field(default_factory=Environment)
+    limits: Limits = field(default_factory=Limits)
+    hand_in: HandIn = field(default_factory=HandIn)
+    rules: list[Rule] = []
+
+    def __post_init__(self) -> None:
+        _check_unique("questions", [question.name for question in self.questions])
+        _check_unique("rules", [rule.name for rule in self.rules])
+        known = [question.name for question in self.autograded]
+        for rule in self.rules:
+            for name in set(rule.questions) - set(known):
+                raise ValueError(f"`questions` of rule {rule.name!r} has {name!r}; choose from {known}")
+
+    @property
+    def autograded(self) -> list[Question]:
+        return [question for question in self.questions if not question.manual]
+
+    def find_question(self, name: str) -> Question:
+        for question in self.autograded:
+            if _plain(question.name) == _plain(name):
+                return question
+        choices = ", ".join(question.name for question in self.autograded)
+        raise UsageError(f"There is no autograded question {name!r}. The questions are: {choices}.")
+
+    def root_of(self, question: Question) -> str:
+        """The working directory and import root: by default, the folder of the first editable file."""
+        return str(PurePosixPath(self.files.editable[0]).parent) if question.root is None else question.root
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).casefold()
+
+
+def read_toml(path: Path, schema: type[Any]) -> Any:
+    """Read and validate a file; an error names the file and the key."""
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return msgspec.convert(table, schema)
+    except UnicodeDecodeError:
+        raise UsageError(f"{path}: this is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except OSError as error:
+        raise UsageError(f"{path}: {error.strerror}.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise UsageError(f"{path}: not valid TOML: {error}.") from None
+    except msgspec.ValidationError as error:
+        problem, _, key = str(error).partition(" - at `$.")
+        where = f"{path}, key {key.rstrip('`')}" if key else path
+        raise UsageError(f"{where}: {_reword(problem)}") from None
+
+
+def _reword(problem: str) -> str:
+    problem = problem.replace("Object contains unknown field", "unknown key")
+    problem = problem.replace("Object missing required field", "missing key")
+    problem = re.sub(r"Invalid enum value (.*)", r"\1 is not an allowed value", problem)
+    if unknown := re.fullmatch(r"unknown key `(.*)`", problem):
+        keys = [key for table in Table.__subclasses__() for key in table.__struct_fields__]
+        for close in difflib.get_close_matches(unknown[1].lower(), keys, 1):
+            return f"{problem}; " + (
+                "it belongs in another table." if close == unknown[1] else f"did you mean `{close}`?"
+            )
+    return f"{problem}."

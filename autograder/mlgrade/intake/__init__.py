@@ -1,0 +1,1 @@
+"""From an upload as it arrives to the files that get graded."""

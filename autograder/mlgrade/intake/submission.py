@@ -1,0 +1,163 @@
+"""The files to grade, and what the hand-in rules say about the upload."""
+
+import re
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePosixPath
+
+from mlgrade.course.config import Config, Penalty
+from mlgrade.intake.matching import (
+    best_candidates,
+    find_candidates,
+    find_helpers,
+    names_before_upload,
+    plain_name,
+)
+from mlgrade.intake.source import first_edit_outside_todos, is_unchanged, open_todos
+from mlgrade.intake.upload import Member, Refusal, Upload, is_archive
+from mlgrade.result import Deduction, Location, Note
+
+
+@dataclass
+class Submission:
+    """`files` is the stencil with the student's work laid over it; `own` names the part that they wrote."""
+
+    files: dict[str, bytes]
+    own: list[str] = field(default_factory=list)
+    unusable: dict[str, str] = field(default_factory=dict)
+    notes: list[Note] = field(default_factory=list)
+    todos: list[Note] = field(default_factory=list)
+    deductions: list[Deduction] = field(default_factory=list)
+
+    def penalise(
+        self,
+        rule: str,
+        penalty: Penalty,
+        reason: str,
+        question: str | None = None,
+        at: Location | None = None,
+    ) -> None:
+        if penalty in ("note", 0):
+            self.notes.append(Note(f"{reason} This costs no points.", at))
+        else:
+            points = None if isinstance(penalty, str) else penalty
+            self.deductions.append(Deduction(rule, reason, points, question, at))
+
+
+def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known: bool = True) -> Submission:
+    """Raises Refusal when nothing can be graded."""
+    submission = Submission(dict(stencil))
+    with Upload() as upload:
+        members = upload.members(path)
+        candidates = find_candidates(members, config.files.all)
+        chosen = _choose(submission, config, candidates)
+        if not any(candidates[name] for name in config.files.editable):
+            listing = ", ".join(str(member.path) for member in members[:8]) or "no files"
+            raise Refusal(f"Found none of {', '.join(config.files.editable)}. The upload has: {listing}.")
+        for name, member in chosen.items():
+            _adopt(submission, config, name, member.read())
+        taken = {member for found in candidates.values() for member in found}
+        helpers = {
+            name: text for name, text in find_helpers(members, chosen, taken).items() if name not in stencil
+        }
+    submission.files |= helpers
+    submission.own += helpers
+    graded = [name for name in config.files.editable if name not in submission.unusable]
+    submission.todos = list(open_todos(submission.files, graded))
+    for link in [member for member in members if member.is_link][:5]:
+        submission.notes.append(Note(f"Refused {link.path}: links and special files are not followed."))
+    _check_required(submission, config, members)
+    if name_is_known:
+        _check_archive_name(submission, config, chosen)
+    return submission
+
+
+def _choose(submission: Submission, config: Config, candidates: dict[str, list[Member]]) -> dict[str, Member]:
+    chosen = {}
+    for name, found in candidates.items():
+        # A flat `util.py` could be either of two given files; one that is the other's copy is not this one.
+        found = [member for member in found if not _is_another_file(submission, name, member, candidates)]
+        best = best_candidates(name, submission.files[name], found)
+        if len(best) > 1:
+            rivals = " and ".join(str(member.path) for member in best)
+            submission.unusable[name] = f"Cannot tell which file is {name}: {rivals}. Hand in only one."
+            submission.notes.append(Note(submission.unusable[name]))
+        elif best:
+            chosen[name] = member = best[0]
+            if others := [str(other.path) for other in found if other is not member]:
+                submission.notes.append(Note(f"Graded {member.path} as {name}, and not {', '.join(others)}."))
+            if PurePosixPath(name).name not in names_before_upload(member.path.name):
+                reason = f"{member.path} was graded as {name}, which is what it should be called."
+                submission.penalise("format", config.hand_in.format_penalty, reason)
+            elif not others and member.path.name != PurePosixPath(name).name:
+                submission.notes.append(Note(f"Graded {member.path} as {name}."))
+        elif name in config.files.editable:
+            submission.notes.append(
+                Note(f"{name} is not in the upload, so the stencil's version was graded.")
+            )
+    return chosen
+
+
+def _is_another_file(
+    submission: Submission, name: str, member: Member, candidates: dict[str, list[Member]]
+) -> bool:
+    """Of the expected files that a member could be, it is the one with which it shares most lines."""
+    homes = [home for home, found in candidates.items() if member in found]
+    if len(homes) == 1:
+        return False
+    lines = set(member.read().splitlines())
+    return name != max(homes, key=lambda home: len(lines & set(submission.files[home].splitlines())))
+
+
+def _adopt(submission: Submission, config: Config, name: str, content: bytes) -> None:
+    original, rules = submission.files[name], config.hand_in
+    if name in config.files.locked:
+        if not is_unchanged(name, original, content, config.files.settings):
+            submission.penalise("locked", rules.locked_penalty, f"{name} was modified, and must not be.")
+        return
+    submission.files[name] = content
+    if name in config.files.editable or not is_unchanged(name, original, content):
+        submission.own.append(name)
+    if name in config.files.editable and (line := first_edit_outside_todos(original, content)):
+        reason = f"{name} was edited outside its TODO regions, at or after `{line[:80]}`."
+        submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
+
+
+def matches_pattern(path: PurePosixPath, pattern: str) -> bool:
+    return any(
+        fnmatchcase(name, pattern.casefold()) for name in (path.name.casefold(), plain_name(path.name))
+    )
+
+
+def _check_required(submission: Submission, config: Config, members: list[Member]) -> None:
+    for required in config.hand_in.required:
+        usable = (member for member in members if member.size and not member.is_link)
+        if found := next(
+            (member for member in usable if matches_pattern(member.path, required.pattern)), None
+        ):
+            submission.notes.append(Note(f"Found {found.path.name}."))
+        else:
+            reason = f"The hand-in has no {required.pattern}, or it is empty."
+            submission.penalise("required", required.penalty, reason)
+
+
+def fits_template(name: str, template: str) -> bool:
+    """In a template, {id} is a word with a digit in it and any other {field} is any text."""
+    parts = re.split(r"(\{\w+\})", template)
+    fields = dict.fromkeys(parts[1::2], ".+") | {"{id}": r"(?=[^\W_]*\d)[^\W_]+"}
+    return bool(
+        re.fullmatch("".join(fields.get(part) or re.escape(part) for part in parts), name, re.IGNORECASE)
+    )
+
+
+def _check_archive_name(submission: Submission, config: Config, chosen: dict[str, Member]) -> None:
+    archives = [part for member in chosen.values() for part in member.path.parts[:-1] if is_archive(part)]
+    names = {name for archive in set(archives) for name in names_before_upload(archive)}
+    templates = config.hand_in.archive
+    if (
+        names
+        and templates
+        and not any(fits_template(name, template) for name in names for template in templates)
+    ):
+        reason = f"The archive is called {archives[0]}; it should be {' or '.join(templates)}."
+        submission.penalise("format", config.hand_in.format_penalty, reason)

@@ -1,0 +1,1 @@
+"""The pytest plugin that runs a suite and turns what it sees into a result."""

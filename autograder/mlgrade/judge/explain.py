@@ -1,0 +1,127 @@
+"""Putting what happened in a worker into words for the student."""
+
+import builtins
+import re
+
+from mlgrade.course.config import Config, Rule
+from mlgrade.failure import Failure
+from mlgrade.result import Location, Outcome
+from mlgrade.sandbox.monitor import MAX_PROCESSES, Allowance, Exceeded
+from mlgrade.sandbox.worker import Stopped
+from mlgrade.worker.protocol import Habit, HabitSeen, Raised
+
+# Raised by suite code that holds a student's value, these mean that the value is not what was asked for.
+UNUSABLE_VALUE = (TypeError, ValueError, LookupError, AttributeError)
+
+_GUARD = 'Put script code under `if __name__ == "__main__":`.'
+_HABITS: dict[Habit, str] = {
+    "script": f"Script code here was skipped; your definitions were graded. {_GUARD}",
+    "script_slow": f"This statement ran too long on import and was stopped; your definitions were graded. {_GUARD}",
+    "script_failed": "This statement raised {family} on import; the rest of the file was graded.",
+    "prints": "This printed more than 1 MB; the rest was dropped.",
+    "show": "No plot window opens during grading; the code went on.",
+    "chdir": "The working directory was changed here; it is put back after each call.",
+    "loader": "This DataLoader ran without worker processes during grading.",
+    "pool": "This pool ran its jobs one after another during grading.",
+    "process": "A process started here was still running, and was stopped after the test.",
+}
+_HINTS = {
+    r"^EOFError: input\(\)": "Remove the call to input().",
+    r"^SystemExit": "Return a value instead of exiting.",
+    r"^RecursionError": "A function keeps calling itself; check its base case.",
+    r"CUDA|NVIDIA|\bmps\b": "Grading runs on the CPU: drop .cuda(), or guard it with torch.cuda.is_available().",
+    r"^PermissionError": "Graded code has no network, and can use only the files in its own folder.",
+    r"^FileNotFoundError": "Only code is taken from your upload, so use the data that your function is given.",
+    r"mat1 and mat2 shapes": "A linear layer's input width does not match the features that reach it.",
+}
+_PYTHON_2 = re.compile(
+    r"Missing parentheses in call to '(print|exec)'|name '(xrange|raw_input|unicode)' is not defined"
+    r"|multiple exception types must be|No module named 'cPickle'|no attribute 'iteritems'"
+)
+_NO_MEMORY = re.compile(r"can't allocate memory|Insufficient memory|std::bad_alloc|Cannot allocate memory")
+_UNWRITTEN = re.compile(r"not (yet )?implemented", re.IGNORECASE)
+
+
+def builtin_name(family: str) -> str:
+    """A worker may claim any text as an error's class; only the built-in names are passed on."""
+    return family if isinstance(getattr(builtins, family, None), type) else "an error"
+
+
+def explain_habit(seen: HabitSeen) -> str:
+    return _HABITS[seen.habit].format(family=builtin_name(seen.family))
+
+
+def explain_error(raised: Raised, location: Location | None, config: Config) -> Failure:
+    family, text = builtin_name(raised.family), f"{raised.kind}: {raised.message}"[:1100]
+    failure = Failure(f"Your code raised {family}.", detail=text, outcome=Outcome.CRASHED, location=location)
+    failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
+    if raised.by_student and (family == "NotImplementedError" or _UNWRITTEN.search(raised.message)):
+        failure.outcome, failure.problem, failure.detail = (
+            Outcome.NOT_IMPLEMENTED,
+            "Not written yet.",
+            raised.message,
+        )
+    elif family == "MemoryError" or _NO_MEMORY.search(text):
+        return _out_of_memory(config.limits.memory_mb, location)
+    elif _PYTHON_2.search(text):
+        failure.problem = "This is Python 2 code, and grading uses Python 3."
+        failure.hint = "Write print(...), range and input."
+    elif family in ("SyntaxError", "IndentationError", "TabError"):
+        failure.problem = "This file has a syntax error, so it cannot be imported."
+    elif family == "ModuleNotFoundError":
+        failure.problem = "An import failed."
+        packages = ", ".join(sorted({"numpy", *config.environment.packages}))
+        failure.hint = f"Hand in your own helper files. The packages installed are: {packages}."
+    elif raised.kind == "Unusable":
+        failure.problem, failure.detail = "This file could not be graded.", raised.message
+    elif not location:
+        failure.problem = f"Using your code as the handout describes raised {family}."
+        failure.staff_note = f"No line of the student's was running: {text} ({raised.trace[:500]})"
+    return failure
+
+
+def _out_of_memory(limit_mb: float, location: Location | None) -> Failure:
+    hint = "Look for a list that keeps growing, or an array far larger than the data."
+    return Failure(
+        f"Your code needed more than {limit_mb:.0f} MB.",
+        hint,
+        outcome=Outcome.OUT_OF_MEMORY,
+        location=location,
+    )
+
+
+def explain_stop(stopped: Stopped, location: Location | None, allowance: Allowance) -> Failure:
+    match stopped.exceeded:
+        case Exceeded.MEMORY:
+            return _out_of_memory(allowance.memory_mb, location)
+        case Exceeded.TIME:
+            problem = f"Your code was still running after its limit of {allowance.seconds:g} s."
+            hint = "Look for a loop that never ends, or far more work than the task needs."
+            return Failure(problem, hint, outcome=Outcome.TOO_SLOW, location=location)
+        case Exceeded.DEADLINE:
+            return out_of_time(location)
+        case Exceeded.PROCESSES:
+            problem = f"Your code started more than {MAX_PROCESSES} processes."
+        case None:
+            problem = "Your code ended the Python process."
+    return Failure(
+        problem, detail=stopped.cause and f"It {stopped.cause}.", outcome=Outcome.CRASHED, location=location
+    )
+
+
+def out_of_time(location: Location | None = None) -> Failure:
+    problem = (
+        "Not finished: this test used up its share of the whole run's time. Staff can run it again with more."
+    )
+    return Failure(problem, outcome=Outcome.UNFINISHED, location=location)
+
+
+def explain_rule(rule: Rule, target: str) -> str:
+    if rule.call:
+        arguments = ", ".join(f"{name}={value!r}" for name, value in rule.arguments.items())
+        text = f"{target} must be called with {arguments}."
+    elif rule.require:
+        text = f"Your code must call {' or '.join(rule.require)}, and did not."
+    else:
+        text = f"Your code uses {target}, which is not allowed here."
+    return f"{text} {rule.reason}".strip()

@@ -1,0 +1,122 @@
+"""The `grade` fixture: partial credit, threshold bands, and things for the student to look at."""
+
+import math
+import statistics
+from collections.abc import Callable, Sequence
+from functools import partialmethod
+from typing import Any
+
+import numpy as np
+
+from mlgrade.checks.arrays import as_number
+from mlgrade.errors import UsageError
+from mlgrade.failure import Failure
+from mlgrade.result import Exhibit, Measurement
+
+_CURVE_POINTS = 200
+_RECORDED_ATTEMPTS = 3
+
+
+class Grade:
+    def __init__(self, baselines: dict[str, float], derive: bool, recording: bool) -> None:
+        self._baselines, self._derive, self._recording = baselines, derive, recording
+        self.fraction = 1.0
+        self.problem = self.hint = self.deferred = ""
+        self.measurements: list[Measurement] = []
+        self.exhibits: list[Exhibit] = []
+        self.broken_rules: dict[str, str] = {}
+
+    def partial(self, fraction: float, problem: str, hint: str = "") -> None:
+        """Give at most this share of the test's points; the test goes on, and can still fail."""
+        if not 0 <= fraction <= 1:
+            raise UsageError(f"A share of a test's points is between 0 and 1, not {fraction}.")
+        if fraction < self.fraction:
+            self.fraction, self.problem, self.hint = fraction, problem, hint
+
+    def break_rule(self, name: str, reason: str) -> None:
+        """Apply the penalty of a rule in assignment.toml that only a test can decide, such as a running time."""
+        self.broken_rules[name] = reason
+
+    def defer(self, reason: str) -> None:
+        """Give the points for now, and mark the result for a rerun by staff."""
+        self.deferred = reason
+
+    def _hold(
+        self,
+        higher_is_better: bool,
+        value: float | Callable[[int], float],
+        full: float | None = None,
+        partial: float | None = None,
+        *,
+        name: str = "score",
+        attempts: int = 1,
+        credit: float = 0.5,
+        margin: float = 0.05,
+        fixed: bool = False,
+        hint: str | Callable[[], str] = "",
+    ) -> None:
+        sign = 1 if higher_is_better else -1
+
+        def measure(attempt: int) -> float:
+            return as_number(value(attempt) if callable(value) else value, name)
+
+        values = [measure(0)]
+        if self._derive and not fixed:
+            if self._recording:
+                values += [measure(attempt) for attempt in range(1, min(attempts, _RECORDED_ATTEMPTS))]
+                self._baselines[name] = statistics.median(values)
+            if name not in self._baselines:
+                raise UsageError(f"No score of the reference is recorded for {name!r}.")
+            step = sign * margin * abs(self._baselines[name])
+            has_partial_band = partial is not None or full is None
+            full = self._baselines[name] - step
+            partial = full - 2 * step if has_partial_band else None
+        if full is None:
+            raise UsageError(f"{name!r} needs a `full` threshold for the handout's data.")
+        partial = full if partial is None else partial
+        if not sign * partial <= sign * full:
+            raise UsageError(
+                f"{name!r}: the partial threshold {partial} is harder than the full one, {full}."
+            )
+
+        near = sign * partial - max(abs(full - partial), margin * abs(full))
+        while len(values) < attempts and near <= max(sign * seen for seen in values) < sign * full:
+            try:
+                values.append(measure(len(values)))
+            except Failure:  # a further try can only help
+                break
+        best = max(values, key=lambda seen: sign * seen)
+        self.measurements.append(Measurement(name, best, full, partial, higher_is_better, values))
+        if sign * best >= sign * full:
+            return
+        advice = hint() if callable(hint) else hint
+        if sign * best < sign * partial:
+            raise Failure(f"The {name} misses the target.", advice)
+        self.partial(credit, f"The {name} earns partial credit.", advice)
+
+    at_least = partialmethod(_hold, True)
+    at_most = partialmethod(_hold, False)
+
+    def show_curve(self, title: str, values: Sequence[float] | np.ndarray) -> None:
+        series = np.asarray(values, float).ravel()
+        if series.size:
+            with np.errstate(all="ignore"):
+                means = [
+                    float(chunk.mean()) for chunk in np.array_split(series, min(series.size, _CURVE_POINTS))
+                ]
+            self.exhibits.append(
+                Exhibit("curve", title, [[mean if math.isfinite(mean) else None for mean in means]])
+            )
+
+    def show_confusion(self, title: str, truth: Any, predicted: Any) -> None:
+        """Rows are true classes."""
+        truth, predicted = np.asarray(truth).ravel(), np.asarray(predicted).ravel()
+        classes = np.unique(truth)
+        rows: list[list[float | None]] = [
+            [float(np.sum(predicted[truth == row] == column)) for column in classes] for row in classes
+        ]
+        self.exhibits.append(Exhibit("confusion", title, rows, [str(label) for label in classes]))
+
+    def show_image(self, title: str, png: bytes) -> None:
+        if isinstance(png, bytes) and png.startswith(b"\x89PNG") and len(png) < 2**21:
+            self.exhibits.append(Exhibit("image", title, png=png))

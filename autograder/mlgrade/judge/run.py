@@ -1,0 +1,100 @@
+"""Grading one upload, from intake to result."""
+
+import contextlib
+import io
+import os
+import sys
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+
+from mlgrade.course.suite import Suite
+from mlgrade.errors import UsageError
+from mlgrade.intake.submission import Submission, take_in
+from mlgrade.intake.upload import Refusal
+from mlgrade.judge.plugin import Judge, Options, rubric
+from mlgrade.result import Result
+from mlgrade.sandbox.canary import LESSER_GAPS, find_gaps
+from mlgrade.sandbox.launcher import Launcher
+from mlgrade.worker.boundary import available_layers
+from mlgrade.worker.protocol import Layers
+
+_PYTEST = """--disable-plugin-autoload --import-mode=importlib --capture=no --tb=short -q -W ignore
+-p no:cacheprovider -p no:faulthandler -p no:junitxml -p no:doctest -p no:logging -p no:stepwise
+-p no:pastebin -p no:unraisableexception -p no:threadexception -p no:skipping"""
+
+
+@dataclass(frozen=True)
+class Grader:
+    """Grades any number of uploads against one suite."""
+
+    suite: Suite
+    launcher: Launcher
+    layers: Layers | None = None
+
+    def check_boundary(self, secrets: Iterable[Path] = (), on_gradescope: bool = False) -> list[str]:
+        """Raises unless other people's code can be run safely here; returns the gaps that are tolerated."""
+        gaps = find_gaps(self.launcher, self.layers or available_layers(), [*self.suite.secrets, *secrets])
+        if set(gaps) - (LESSER_GAPS if on_gradescope else set()):
+            raise UsageError(
+                f"Student code cannot be confined on this machine: it could {', '.join(gaps)}. "
+                "Grade on Linux 5.13 or later, or in a container (see the TA guide). "
+                "If you trust the code, add --trust."
+            )
+        return gaps
+
+    def grade(self, upload: Path, options: Options) -> Result:
+        started, suite = time.monotonic(), self.suite
+        try:
+            submission = take_in(upload, suite.config, suite.recording.stencil, options.name_is_known)
+            result = self.judge(submission, options)
+        except Refusal as refusal:
+            result = self.empty_result()
+            result.refusal = str(refusal)
+        result.seconds = round(time.monotonic() - started, 2)
+        return result
+
+    def empty_result(self) -> Result:
+        suite = self.suite
+        return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=rubric(suite))
+
+    def judge(self, submission: Submission, options: Options) -> Result:
+        folder = self.suite.folder
+        judge = Judge(self.suite, submission, self.launcher, self.layers or available_layers(), options)
+        tests = [str(folder / kind) for kind in ("public", "hidden") if (folder / kind).is_dir()]
+        if not tests:
+            raise UsageError(f"{folder} has neither public/ nor hidden/ tests.")
+        settings = ["-c", os.devnull, "--rootdir", str(folder), "--confcutdir", str(folder)]
+        with (
+            _importing_from(folder),
+            contextlib.redirect_stdout(log := io.StringIO()),
+            contextlib.redirect_stderr(log),
+        ):
+            status = pytest.main([*_PYTEST.split(), *settings, *tests], plugins=[judge])
+        if status == pytest.ExitCode.INTERRUPTED and not judge.errors:
+            raise KeyboardInterrupt
+        if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
+            judge.errors.append(f"The suite could not be run: {log.getvalue()[-2000:]}")
+        result = judge.result()
+        if not (result.checks or result.error or options.selection.fixtures or options.selection.names):
+            result.error = f"There are no tests to run in {folder}."
+        return result
+
+
+@contextlib.contextmanager
+def _importing_from(folder: Path) -> Iterator[None]:
+    """Tests may import the suite's own modules. They are forgotten after, so that no grading affects the next."""
+    before, addopts = set(sys.modules), os.environ.pop("PYTEST_ADDOPTS", None)
+    sys.path.insert(0, str(folder))
+    try:
+        yield
+    finally:
+        sys.path.remove(str(folder))
+        os.environ.update({"PYTEST_ADDOPTS": addopts} if addopts else {})
+        for name in set(sys.modules) - before:
+            file = vars(sys.modules[name]).get("__file__") or ""
+            if file.startswith(f"{folder}{os.sep}") or name.partition(".")[0] in ("public", "hidden"):
+                del sys.modules[name]

@@ -1,0 +1,169 @@
+"""Starting workers for the test that is running, and keeping what they report."""
+
+import math
+import os
+import time
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any, TypeVar
+
+from mlgrade import wire
+from mlgrade.course.config import Question, Rule
+from mlgrade.course.suite import PROBES, Suite
+from mlgrade.errors import UsageError
+from mlgrade.failure import Failure
+from mlgrade.intake.source import locate
+from mlgrade.intake.submission import Submission
+from mlgrade.judge.explain import explain_error, explain_habit, explain_stop, out_of_time
+from mlgrade.judge.student import Call, Handle, Student, token_of
+from mlgrade.result import Location, Note
+from mlgrade.sandbox import machine
+from mlgrade.sandbox.launcher import Launcher
+from mlgrade.sandbox.monitor import Allowance
+from mlgrade.sandbox.worker import Stopped, Worker
+from mlgrade.worker.protocol import Event, HabitSeen, Layers, Place, Raised, Setup
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+_MAX_HABITS = 12
+_SUITE_FAULTS = ("NameError", "ModuleNotFoundError", "SyntaxError")
+
+
+@dataclass
+class Turn:
+    """The test that is running, and what its workers have done so far."""
+
+    question: Question
+    seconds: float
+    deadline: float
+    last_call: Call | None = None
+    last_worker: Worker | None = None
+    has_values: bool = False
+    peak_mb: float = 0
+    rules_seen: dict[str, tuple[str, Location | None]] = field(default_factory=dict)
+
+    @property
+    def output(self) -> str:
+        return self.last_worker.output if self.last_worker else ""
+
+
+class Workers:
+    """The `workers` fixture: for work that several tests share, or that needs more than one worker."""
+
+    turn: Turn
+
+    def __init__(
+        self, suite: Suite, submission: Submission, launcher: Launcher, layers: Layers, seed: int, jobs: int
+    ) -> None:
+        self._config, self._submission, self._launcher, self._layers = (
+            suite.config,
+            submission,
+            launcher,
+            layers,
+        )
+        self._probes = (suite.folder / PROBES).read_bytes() if (suite.folder / PROBES).exists() else b""
+        self._seed, self._jobs = seed, jobs
+        self._spare_mb = cache(self._measure_spare_mb)
+        self.habits: dict[Note, None] = {}
+
+    def _measure_spare_mb(self) -> float:
+        self._launcher.wait_until_loaded()
+        return machine.spare_memory_mb()
+
+    @property
+    def seconds_left(self) -> float:
+        """By the clock, until the running test is stopped so that the others still get their time."""
+        return self.turn.deadline - time.monotonic()
+
+    @contextmanager
+    def start(self, seconds: float | None = None, seed: int | None = None) -> Iterator[Student]:
+        """A fresh worker with its own copy of the submission. The process starts at the first call."""
+        turn = self.turn
+        worker: Worker | None = None
+
+        def send(call: Call) -> Any:
+            nonlocal worker
+            worker = worker or stack.enter_context(self._launch(turn, seconds or turn.seconds, seed))
+            if call.origin != "worker":
+                self.turn.last_call, self.turn.last_worker = call, worker
+            value = self._call(worker, call, lambda token: Handle(send, token, call))
+            self.turn.has_values |= call.origin != "worker"
+            return value
+
+        def charged() -> float:
+            return worker.monitor.charged_now() if worker else 0
+
+        with ExitStack() as stack:
+            yield Student(send, charged)
+
+    def map(
+        self, work: Callable[[Student, Item], Value], items: Iterable[Item], seconds: float | None = None
+    ) -> list[Value | Failure]:
+        """`work(student, item)` for each item in its own worker, side by side as cores and memory allow.
+
+        An item's failure is returned in its place, so that it does not cost the others.
+        """
+
+        def attempt(item: Item) -> Value | Failure:
+            try:
+                with self.start(seconds) as student:
+                    return work(student, item)
+            except Failure as failure:
+                return failure
+
+        room = math.floor(self._spare_mb() / self._config.limits.memory_mb) if self._jobs > 1 else 1
+        with ThreadPoolExecutor(max(1, min(self._jobs, room))) as pool:
+            return list(pool.map(attempt, items))
+
+    def _launch(self, turn: Turn, seconds: float, seed: int | None) -> Worker:
+        if time.monotonic() > turn.deadline:
+            raise out_of_time()
+        submission, limit_mb = self._submission, self._config.limits.memory_mb
+        rules = [rule for rule in self._config.rules if rule.targets and turn.question.name in rule.questions]
+        setup = Setup(
+            scratch="",
+            files=submission.files,
+            own=submission.own,
+            unusable=submission.unusable,
+            root=self._config.root_of(turn.question),
+            probes=self._probes,
+            rules=rules,
+            seed=self._seed if seed is None else seed,
+            seconds=seconds,
+            memory_mb=limit_mb,
+            layers=self._layers,
+            judge_pid=os.getpid(),
+        )
+        allowance = Allowance(seconds, turn.deadline, max(32, min(limit_mb, self._spare_mb())))
+        return Worker(self._launcher, setup, allowance, lambda event: self._keep(event, turn, rules))
+
+    def _call(self, worker: Worker, call: Call, resolve: Callable[[wire.Token], Any]) -> Any:
+        try:
+            reply = worker.call(call.request(), token_of, resolve)
+        except wire.WireError as error:
+            raise UsageError(f"The suite passed an argument that cannot be sent: {error}") from None
+        except Stopped as stopped:
+            failure = explain_stop(stopped, self._locate(stopped.place), worker.monitor.allowance)
+        else:
+            if not isinstance(reply, Raised):
+                return reply.value
+            if reply.family in _SUITE_FAULTS and reply.trace.rpartition(" > ")[2].startswith(PROBES):
+                raise UsageError(f"{PROBES} is broken: {reply.kind}: {reply.message} ({reply.trace})")
+            failure = explain_error(reply, self._locate(reply.place), self._config)
+        finally:
+            self.turn.peak_mb = max(self.turn.peak_mb, worker.monitor.peak_mb)
+        failure.call, failure.output = str(call), worker.output
+        raise failure
+
+    def _locate(self, place: Place | None) -> Location | None:
+        return locate(self._submission.files, *place) if place else None
+
+    def _keep(self, event: Event, turn: Turn, rules: list[Rule]) -> None:
+        if isinstance(event, HabitSeen):
+            if len(self.habits) < _MAX_HABITS:
+                self.habits[Note(explain_habit(event), self._locate(event.place))] = None
+        elif any(rule.name == event.rule and event.target in rule.targets for rule in rules):
+            turn.rules_seen.setdefault(event.rule, (event.target, self._locate(event.place)))

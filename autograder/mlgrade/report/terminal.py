@@ -1,0 +1,133 @@
+"""A result in the terminal, and progress while it is being made."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from msgspec.structs import replace
+from rich.console import Console
+from rich.live import Live
+from rich.padding import Padding
+from rich.text import Text
+
+from mlgrade.report import text
+from mlgrade.result import Check, Outcome, Part, Result
+
+_STYLES = {
+    Outcome.PASSED: "green",
+    Outcome.PARTIAL: "yellow",
+    Outcome.BLOCKED: "dim",
+    Outcome.UNFINISHED: "yellow",
+}
+
+
+def make_console() -> Console:
+    return Console(
+        file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=not sys.stdout.isatty()
+    )
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[Check, str, Callable[[], str]], None]]:
+    """One line on a terminal: the test that is running, for how long, and the last thing that it printed."""
+    describe: Callable[[], str] = lambda: "Loading..."  # noqa: E731
+
+    def on_start(check: Check, place: str, output: Callable[[], str]) -> None:
+        nonlocal describe
+        started = time.monotonic()
+
+        def describe() -> str:
+            latest = "".join(output().strip().splitlines()[-1:])
+            return f"[{place}] {check.title} ({time.monotonic() - started:.0f} s)  {latest}"
+
+    def line() -> Text:
+        return Text(text.printable(describe()), "dim", no_wrap=True, overflow="ellipsis")
+
+    console = Console(file=sys.stderr)
+    if not console.is_terminal:
+        yield on_start
+        return
+    with Live(
+        console=console,
+        get_renderable=line,
+        transient=True,
+        refresh_per_second=8,
+        redirect_stdout=False,
+        redirect_stderr=False,
+    ):
+        yield on_start
+
+
+def is_untouched(checks: list[Check]) -> bool:
+    """Whether nothing but open TODOs stands in the way."""
+    waiting = [check for check in checks if check.outcome not in (Outcome.PASSED, Outcome.BLOCKED)]
+    return bool(waiting) and all(check.outcome is Outcome.NOT_IMPLEMENTED for check in waiting)
+
+
+def show_check(console: Console, check: Check) -> None:
+    mark = "ok" if check.outcome is Outcome.PASSED else check.outcome.value
+    score = "" if check.max_score is None else f" {text.points(check.score)}/{text.points(check.max_score)}"
+    hidden = "" if check.public else " (hidden)"
+    console.print(
+        Text.assemble(
+            "  ", (f"[{mark}{score}]", _STYLES.get(check.outcome, "red")), f" {check.title}", (hidden, "dim")
+        )
+    )
+    curves = [text.sparkline(exhibit) for exhibit in check.exhibits if exhibit.kind == "curve"]
+    for line in [*text.check_lines(check), *(curves if console.encoding.startswith("utf") else [])]:
+        console.print(Padding.indent(Text(line), 6) if console.is_terminal else f"      {line}")
+
+
+def show_checks(console: Console, checks: list[Check]) -> None:
+    """One mistake is told once: a test that fails as the one before it did only names it."""
+    told: dict[tuple[str, object], str] = {}
+    for check in checks:
+        key = check.problem, check.location
+        if check.outcome is Outcome.CRASHED and told.setdefault(key, check.title) != check.title:
+            check = replace(
+                check, call="", problem=f'Same error as "{told[key]}".', hint="", location=None, output=""
+            )
+        show_check(console, check)
+
+
+def show_remarks(console: Console, result: Result) -> None:
+    for deduction in result.deductions:
+        console.print(
+            Text.assemble(
+                (f"{text.deduction_title(deduction)}: ", "bold red"), text.deduction_text(deduction)
+            )
+        )
+    for note in result.notes:
+        console.print(f"Note: {text.printable(str(note))}")
+    if status := text.status_line(result):
+        console.print(status, style="bold red")
+
+
+def _heading(result: Result, part: Part) -> str:
+    extra = " (extra credit)" if part.extra_credit else ""
+    return f"{part.name}{extra}: {text.points(result.question_score(part.name))}/{text.points(part.points)}"
+
+
+def show(result: Result, reveal: bool = False) -> None:
+    console = make_console()
+    console.print(f"{result.assignment}. Data: {result.data}.", style="bold")
+    for part in result.parts:
+        if checks := result.checks_of(part.name):
+            collapsed = (
+                bool(result.todos) and is_untouched(checks) and not any(check.score for check in checks)
+            )
+            console.print(
+                ("" if collapsed else "\n") + _heading(result, part) + (", not started" if collapsed else ""),
+                style="bold",
+            )
+            show_checks(console, [] if collapsed else checks)
+    console.print()
+    for todo in result.todos:
+        console.print(f"TODO {text.printable(str(todo))}")
+    show_remarks(console, result)
+    for line in text.staff_lines(result, reveal):
+        console.print(f"For staff: {line}", style="yellow")
+    if manual := text.manual_line(result):
+        console.print(manual)
+    console.print(text.score_line(result), style="bold")

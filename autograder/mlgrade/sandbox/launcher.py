@@ -1,0 +1,130 @@
+"""Starting worker processes: forks of a warm server on Linux, plain subprocesses elsewhere."""
+
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import IO
+
+import platformdirs
+
+from mlgrade.errors import UsageError
+from mlgrade.worker.server import FORK, NUMBER, PING
+
+_INHERITED = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT")
+
+
+@dataclass(frozen=True)
+class Process:
+    pid: int
+    requests: IO[bytes]
+    replies: IO[bytes]
+    output: IO[bytes]
+    end: Callable[[], int]
+
+
+def _environment() -> dict[str, str]:
+    """Nothing of the TA's or of Gradescope's, and one thread, so that results repeat."""
+    threads = ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"]
+    return {name: value for name, value in os.environ.items() if name.startswith(_INHERITED)} | {
+        **dict.fromkeys(threads, "1"),
+        **dict.fromkeys(["USER", "LOGNAME", "USERNAME"], "student"),
+        **dict.fromkeys(["TMPDIR", "TEMP", "USERPROFILE"], tempfile.gettempdir()),
+        "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.defpath]),
+        "PYTHONHASHSEED": "0",
+        "PYTHONUTF8": "1",
+        "MPLBACKEND": "Agg",
+        "MPLCONFIGDIR": os.path.join(platformdirs.user_cache_dir("mlgrade"), "matplotlib"),
+        "CUDA_VISIBLE_DEVICES": "",
+        "JOBLIB_MULTIPROCESSING": "0",
+    }
+
+
+class Launcher(contextlib.AbstractContextManager["Launcher"]):
+    """Make it early: the server imports while the judge gets ready. One launcher serves many gradings."""
+
+    def __init__(self, preload: Sequence[str]) -> None:
+        self.preload = list(preload)
+        self.forks = sys.platform == "linux" and not os.environ.get("MLGRADE_PORTABLE")
+        self._lock = threading.Lock()
+        self._spare: subprocess.Popen[bytes] | None = None
+        if self.forks:
+            self._start_server()
+        else:
+            self._spare = self._start_plain()
+
+    def _python(self, channel: str) -> list[str]:
+        return [sys.executable, "-P", "-m", "mlgrade.worker.server", channel, *self.preload]
+
+    def _start_server(self) -> None:
+        self._control, theirs = socket.socketpair()
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        with theirs:
+            self._server = subprocess.Popen(
+                self._python(str(theirs.fileno())),
+                env=_environment(),
+                cwd="/",
+                stdin=subprocess.DEVNULL,
+                stdout=self._log,
+                stderr=self._log,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+
+    def _start_plain(self) -> subprocess.Popen[bytes]:
+        pipe = subprocess.PIPE
+        command = self._python("-")
+        return subprocess.Popen(
+            command, env=_environment(), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
+        )
+
+    def _ask(self, request: int, pipes: Sequence[int] = ()) -> int:
+        with self._lock, contextlib.suppress(OSError):
+            socket.send_fds(self._control, [NUMBER.pack(request)], pipes)
+            if answer := self._control.recv(NUMBER.size):
+                return int(NUMBER.unpack(answer)[0])
+        self._server.wait()
+        self._log.seek(0)
+        reason = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
+        raise UsageError(f"The process that loads the assignment's packages stopped. {reason}")
+
+    def wait_until_loaded(self) -> None:
+        if self.forks and self._server.poll() is None:
+            self._ask(PING)
+
+    def start(self) -> Process:
+        if not self.forks:
+            with self._lock:  # the next worker imports while this one works
+                plain, self._spare = self._spare or self._start_plain(), self._start_plain()
+            assert plain.stdin and plain.stdout and plain.stderr
+            return Process(plain.pid, plain.stdin, plain.stdout, plain.stderr, plain.wait)
+        with self._lock:
+            if self._server.poll() is not None:
+                self._stop_server()
+                self._start_server()
+        (read_in, requests), (replies, write_out), (output, write_errors) = os.pipe(), os.pipe(), os.pipe()
+        streams = os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), os.fdopen(output, "rb")
+        try:
+            pid = self._ask(FORK, [read_in, write_out, write_errors])
+        finally:
+            for descriptor in (read_in, write_out, write_errors):
+                os.close(descriptor)
+        return Process(pid, *streams, end=lambda: self._ask(pid))
+
+    def _stop_server(self) -> None:
+        self._control.close()
+        self._log.close()
+        self._server.kill()
+        self._server.wait()
+
+    def __exit__(self, *_: object) -> None:
+        if self.forks:
+            self._stop_server()
+        elif self._spare:
+            self._spare.kill()
+            self._spare.communicate()

@@ -1,0 +1,1 @@
+"""Code that runs in the student's process. It observes; it never scores."""

@@ -1,0 +1,69 @@
+"""The worker's end of the line to the judge."""
+
+import os
+import sys
+import threading
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from mlgrade import wire
+from mlgrade.worker.protocol import Event, Habit, HabitSeen, Place, Reply
+
+
+class Channel:
+    """Takes over standard input and output, so that whatever the student prints goes to standard error."""
+
+    def __init__(self) -> None:
+        self._incoming = os.fdopen(os.dup(0), "rb")
+        self._outgoing = os.fdopen(os.dup(1), "wb")
+        with open(os.devnull) as nothing:
+            os.dup2(nothing.fileno(), 0)
+        os.dup2(2, 1)
+        self.pid = os.getpid()
+        self._lock = threading.RLock()
+        self._kept: list[object] = []
+        self._reported: set[str] = set()
+        self._own_files: dict[str, str] = {}
+
+    def receive(self) -> Any:
+        return wire.load(self._incoming, resolve=lambda token: self._kept[token.index])
+
+    def send(self, reply: Reply) -> None:
+        message = {"type": type(reply).__name__} | {
+            key: getattr(reply, key) for key in reply.__struct_fields__
+        }
+        if os.getpid() == self.pid:  # a process that the student forked has no voice
+            with self._lock:
+                wire.dump(message, self._outgoing, self._keep, wire.MAX_HEADER_BYTES)
+
+    def _keep(self, value: object) -> wire.Token:
+        self._kept.append(value)
+        return wire.Token(len(self._kept) - 1, type(value).__name__)
+
+    def report(self, event: Event) -> None:
+        """Sent at once, so that a later crash cannot lose it."""
+        if repr(event) not in self._reported:
+            self._reported.add(repr(event))
+            self.send(event)
+
+    def report_habit(self, habit: Habit) -> None:
+        if place := self.current_place():
+            self.report(HabitSeen(habit, place))
+
+    def know_files(self, folder: Path, own: list[str]) -> None:
+        self._own_files = {str(folder / name): name for name in own}
+
+    def own_name(self, filename: str) -> str | None:
+        return self._own_files.get(filename)
+
+    def place_among(self, innermost_first: Iterable[tuple[str, int]]) -> Place | None:
+        own = ((self._own_files[file], line) for file, line in innermost_first if file in self._own_files)
+        return next(own, None)
+
+    def current_place(self) -> Place | None:
+        """The line of the student's own code that is running."""
+        return self.place_among(
+            (frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(sys._getframe())
+        )

@@ -1,0 +1,69 @@
+"""The messages between judge and worker. The judge validates each one that it receives."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from mlgrade.course.config import Rule
+
+SUBMISSION = "submission"
+Place = tuple[str, int]
+Habit = Literal[
+    "script", "script_failed", "script_slow", "prints", "show", "chdir", "loader", "pool", "process"
+]
+
+
+class Layers(Struct, frozen=True):
+    """Which parts of the boundary to raise."""
+
+    user: bool = False
+    landlock: bool = False
+    seccomp: bool = False
+
+
+class Setup(Struct, kw_only=True):
+    scratch: str
+    files: dict[str, bytes] = {}
+    own: list[str] = []
+    unusable: dict[str, str] = {}
+    root: str = "."
+    probes: bytes = b""
+    rules: list[Rule] = []
+    seed: int = 0
+    seconds: float = 10
+    memory_mb: int = 1024
+    layers: Layers = Layers()
+    judge_pid: int = 0
+
+
+class Returned(Struct, tag=True):
+    value: Any
+
+
+class Raised(Struct, tag=True):
+    """`family` is the nearest built-in exception class, which is all that a hidden test shows."""
+
+    kind: str
+    family: str
+    message: str
+    place: Place | None
+    by_student: bool = False
+    trace: str = ""
+
+
+class RuleSeen(Struct, tag=True):
+    rule: str
+    target: str
+    place: Place | None
+
+
+class HabitSeen(Struct, tag=True):
+    """Something harmless that the student should hear of. It carries no text, so it is safe in hidden tests."""
+
+    habit: Habit
+    place: Place | None
+    family: str = ""
+
+
+Event = RuleSeen | HabitSeen
+Reply = Returned | Raised | Event

@@ -1,0 +1,142 @@
+"""Seeing which functions the student's own code calls.
+
+Each `f(x)` in their files becomes `watch(f)(x)`. So a call is judged by the object called, however it was
+named, and calls that libraries make are never seen.
+"""
+
+import ast
+import builtins
+import copy
+import functools
+import inspect
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from types import BuiltinMethodType, MethodType, ModuleType
+from typing import Any
+
+from mlgrade.course.config import Rule
+from mlgrade.worker.channel import Channel
+from mlgrade.worker.protocol import RuleSeen
+
+_WATCH = "__mlgrade_watch__"
+_Match = tuple[Rule, str]
+
+
+def instrument(tree: Any) -> Any:
+    tree = copy.deepcopy(tree)
+    for node in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
+        name = ast.copy_location(ast.Name(_WATCH, ast.Load()), node)
+        node.func = ast.copy_location(ast.Call(name, [node.func], []), node)
+    return tree
+
+
+def _resolve(dotted: str) -> object:
+    """The object, if it is loaded; what is not loaded cannot be called."""
+    names = dotted.split(".")
+    found: object = sys.modules.get(names[0], None if len(names) > 1 else vars(builtins).get(dotted))
+    for index, name in enumerate(names[1:], 2):
+        if isinstance(found, ModuleType):  # not getattr, which makes lazy packages import things
+            found = vars(found).get(name, sys.modules.get(".".join(names[:index])))
+        else:
+            found = getattr(found, name, None)
+    return found
+
+
+def _belongs(subject: Any, dotted: str, exactly: bool) -> bool:
+    target = _resolve(dotted)
+    if target is None:
+        return False
+    if exactly:
+        constructor = getattr(target, "__init__", None) if isinstance(target, type) else None
+        return subject is target or (constructor is not None and constructor in (subject, subject.__init__))
+    family = subject.__mro__ if isinstance(subject, type) else (subject,)
+    if isinstance(target, ModuleType):
+        return any(f"{getattr(member, '__module__', '')}.".startswith(f"{dotted}.") for member in family) or (
+            isinstance(subject, BuiltinMethodType) and vars(target).get(subject.__name__) is subject
+        )
+    return any(member is target for member in family)
+
+
+class Watcher:
+    def __init__(self, rules: list[Rule], channel: Channel) -> None:
+        self._rules, self._channel = rules, channel
+        self._loading = 0
+        # By id, since not everything callable can be hashed; the entry keeps the object alive.
+        self._known: dict[int, tuple[object, list[_Match]]] = {}
+        setattr(builtins, _WATCH, self.watch)
+
+    @contextmanager
+    def loading(self) -> Iterator[None]:
+        self._loading += 1
+        try:
+            yield
+        finally:
+            self._loading -= 1
+
+    def watch(self, callee: Any) -> Any:
+        kind = type(callee)
+        if (
+            kind is BuiltinMethodType
+            and (owner := callee.__self__) is not None
+            and type(owner) is not ModuleType
+        ):
+            # A method of a built-in object, such as `list.append`: the commonest call, so the shortest path.
+            matches = self._matches(type(owner)) or self._matches(
+                getattr(type(owner), callee.__name__, callee)
+            )
+        elif kind is MethodType:
+            owner = callee.__self__
+            by_class = self._matches(owner if isinstance(owner, type) else type(owner))
+            matches = [match for match in by_class if not match[0].call] + self._matches(callee.__func__)
+        elif callee is map:
+            return lambda function, *items: map(self.watch(function), *items)
+        elif callee is eval or callee is exec:
+            return functools.partial(_run_watched, callee)
+        elif kind is functools.partial:
+            return functools.partial(self.watch(callee.func), *callee.args, **callee.keywords)
+        elif isinstance(callee, type) or hasattr(callee, "__name__"):
+            matches = self._matches(callee)
+        else:
+            matches = [match for match in self._matches(kind) if not match[0].call]
+        for rule, target in matches:
+            if rule.call:
+                callee = functools.partial(self._check_arguments, rule, callee)
+            # An object made on import may be for another question; using it is what counts.
+            elif rule.require or not (self._loading and isinstance(callee, type)):
+                self._report(rule, target)
+        return callee
+
+    def _matches(self, subject: object) -> list[_Match]:
+        known = self._known.get(id(subject))
+        if known is None:
+            if len(self._known) > 2000:  # closures made in a loop, and all that they hold
+                self._known.clear()
+            matches = [
+                (rule, target)
+                for rule in self._rules
+                for target in rule.targets
+                if _belongs(subject, target, exactly=bool(rule.call))
+            ]
+            known = self._known[id(subject)] = subject, matches
+        return known[1]
+
+    def _check_arguments(self, rule: Rule, callee: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            given = inspect.signature(callee).bind_partial(*args, **kwargs).arguments | kwargs
+        except (TypeError, ValueError):
+            given = kwargs
+        if any(name not in given or given[name] != value for name, value in rule.arguments.items()):
+            self._report(rule, rule.targets[0])
+        return callee(*args, **kwargs)
+
+    def _report(self, rule: Rule, target: str) -> None:
+        self._channel.report(RuleSeen(rule.name, target, self._channel.current_place()))
+
+
+def _run_watched(run: Callable[..., Any], source: Any, *scopes: Any) -> Any:
+    if isinstance(source, str):
+        tree = ast.parse(source.strip() if run is eval else source, "<string>", run.__name__)
+        source = compile(instrument(tree), "<string>", run.__name__)
+    caller = sys._getframe(1)
+    return run(source, *(scopes or (caller.f_globals, caller.f_locals)))
