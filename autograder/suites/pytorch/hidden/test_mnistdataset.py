@@ -1,0 +1,13 @@
+import numpy as np
+from cases import check_images, normal
+
+from mlgrade import about, needs, probes, weight
+
+
+@weight(2)
+@about("utils.MNISTDataset.__getitem__")
+@needs("test_item_pixels")
+def test_item_of_another_size(student):
+    """The image takes its height and width from the data set."""
+    pixels = normal(3, 15, seed=11)
+    check_images(student.run(probes.dataset_items, pixels, np.arange(3), 3, 5), pixels, 3, 5)
