@@ -5,7 +5,6 @@ The split into train/ and test/ is the course's own and has no public address, s
 """
 
 import shutil
-from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,7 +21,7 @@ CATEGORIES = (
 )
 # fmt: on
 IMAGES_PER_CATEGORY = 100
-STAND_IN_IMAGES_PER_CATEGORY = 6
+STAND_IN_IMAGES_PER_CATEGORY = 5
 # A level-2 cell is a quarter of the side, and must hold one 32-pixel HoG window.
 MIN_SIDE = 128
 
@@ -59,25 +58,26 @@ def prepare(source: Path, target: Path) -> None:
 
 
 def stand_in(target: Path) -> None:
-    """Draw scenes of two textures, one above a horizon and one below.
+    """Draw scenes of 4 x 4 striped tiles.
 
-    Five pairs of categories have the same two textures the other way up. A bag of words cannot tell those
-    apart, and a spatial pyramid can.
+    A category is an arrangement of the same sixteen directions, and each image has some tiles at random.
+    So a bag of words sees little beyond which tiles are neighbours, while a spatial pyramid sees the layout.
     """
     import cv2
 
     rng = np.random.default_rng(0)
-    layouts = list(combinations((0, 36, 72, 108, 144), 2))
-    layouts += [(below, above) for above, below in layouts[::2]]
+    directions = np.arange(16) % 8 * np.pi / 8
+    layouts = [rng.permutation(directions).reshape(4, 4) for _ in CATEGORIES]
     for split in SPLITS:
-        for category, (above, below) in zip(CATEGORIES, layouts, strict=True):
+        for category, layout in zip(CATEGORIES, layouts, strict=True):
             (target / split / category).mkdir(parents=True)
             for number in range(1, STAND_IN_IMAGES_PER_CATEGORY + 1):
-                y, x = np.indices(tuple(rng.integers(MIN_SIDE, MIN_SIDE + 16, size=2)))
-                is_above = y < len(y) * rng.uniform(0.42, 0.58)
-                angle = np.radians(np.where(is_above, above, below) + rng.normal(0, 2))
-                waves = np.sin((x * np.cos(angle) + y * np.sin(angle)) * rng.uniform(0.5, 0.6))
-                pixels = 128 + 60 * waves + rng.normal(0, 20, y.shape)
+                tiles = np.where(rng.random((4, 4)) < 0.4, rng.choice(directions, (4, 4)), layout)
+                height, width = rng.integers(MIN_SIDE, MIN_SIDE + 12, size=2)
+                y, x = np.indices((height, width))
+                angle = tiles[4 * y // height, 4 * x // width]
+                stripes = np.sin(0.55 * (x * np.cos(angle) + y * np.sin(angle)))
+                pixels = 128 + 60 * stripes + rng.normal(0, 10, stripes.shape)
                 _, jpeg = cv2.imencode(".jpg", pixels.clip(0, 255).astype(np.uint8))
                 (target / split / category / f"image_{number:04}.jpg").write_bytes(jpeg.tobytes())
 

@@ -53,7 +53,7 @@ class Reduction(NamedTuple):
     compression: float  # the percentage of each image's D numbers that is saved: 75.0 for D = 8 and d = 2
 
 
-# Evaluation. Write these yourself: ready-made clustering scores and contingency tables are not allowed.
+# Evaluation. Write these yourself: the scores and tables of sklearn.metrics.cluster are not allowed.
 
 
 def label_clusters(clusters: Integers, labels: Integers, num_clusters: int) -> Integers:
@@ -83,7 +83,7 @@ def rand_index(clusters: Integers, labels: Integers) -> float:
     """Return the fraction of pairs of two different points on which `clusters` and `labels` agree.
 
     They agree on a pair that shares both its cluster and its label, or neither. There are at least two
-    points. 10,000 points must take under five seconds, which rules out a Python loop over the pairs.
+    points. 10,000 points must take under 3 seconds and 1 GB, which rules out a Python loop over the pairs.
     """
 
     # BEGIN SOLUTION: compute the Rand index

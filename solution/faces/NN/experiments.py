@@ -54,9 +54,10 @@ def save(figure: Figure, name: str) -> None:
 def plot_curves(name: str, stats_by_label: dict[str, nn.Stats]) -> None:
     figure, (left, right) = plt.subplots(1, 2, figsize=(12, 4.5), layout="constrained")
     for index, (label, stats) in enumerate(stats_by_label.items()):
+        valid_style = f"C{index}:" if len(stats_by_label) > 1 else "C1-"
         for axes, metric in ((left, "ce"), (right, "acc")):
             axes.plot(*np.transpose(stats[f"train_{metric}"]), f"C{index}-", label=f"{label}, training")
-            axes.plot(*np.transpose(stats[f"valid_{metric}"]), f"C{index}:", label=f"{label}, validation")
+            axes.plot(*np.transpose(stats[f"valid_{metric}"]), valid_style, label=f"{label}, validation")
     # A run that diverges would flatten all the others.
     left.set(xlabel="Epoch", ylabel="Cross-entropy", ylim=(0, min(left.get_ylim()[1], 4)))
     right.set(xlabel="Epoch", ylabel="Accuracy")

@@ -1,0 +1,93 @@
+"""A notebook's code cells, each translated from IPython to Python, line for line."""
+
+import ast
+import re
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+from mlgrade.intake.upload import MAX_SOURCE_BYTES
+from mlgrade.notebook.document import NotANotebook, read_notebook
+
+_WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(time|timeit|capture|prun)\b.*")
+_TIMED_STATEMENT = re.compile(r"^([ \t]*(?:[\w, ]+= *)?)%time +(?=\S)", re.MULTILINE)
+_CONTINUED_MAGIC = re.compile(r"^[ \t]*(?:\w+ *= *)?[!%](?:.*\\\n)+.*", re.MULTILINE)
+_MAGIC_WITHOUT_PERCENT = re.compile(r"\A(\s*)(?=(pip|conda|cd|ls|cat|mkdir|matplotlib) .*\s*\Z)")
+_ANSWER = re.compile(r"^[ \t]*# *ANSWER CELL: *(\w+)", re.MULTILINE)
+_LOCKED = re.compile(r"^[ \t]*#.*DO NOT CHANGE", re.MULTILINE)
+
+
+@dataclass(eq=False)
+class CodeCell:
+    """`python` has as many lines as `text`; `essence` is the same code without comments and layout."""
+
+    number: int
+    text: str
+    id: str = ""
+    pattern: str = ""
+    python: str = ""
+    essence: str = ""
+    error: tuple[str, int] | None = None
+
+    def __post_init__(self) -> None:
+        with warnings.catch_warnings(action="ignore"):
+            try:
+                self._translate()
+            except (SyntaxError, ValueError, RuntimeError, MemoryError) as error:
+                line = min(getattr(error, "lineno", None) or 1, self.text.count("\n") + 1)
+                self.error = getattr(error, "msg", "this code cannot be read"), line
+                self.python, self.essence = "\n" * self.text.count("\n"), self.text
+
+    def _translate(self) -> None:
+        try:
+            self.python, tree = self.text, ast.parse(self.text)
+        except SyntaxError:
+            self.python = without_magics(self.text)
+            tree = ast.parse(self.python)
+        compile(tree, "cell", "exec")  # finds what parsing does not, such as `return` outside a function
+        self.essence = ast.unparse(tree)
+
+    @property
+    def answers(self) -> list[str]:
+        return _ANSWER.findall(self.text)
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(_LOCKED.search(self.text))
+
+
+def without_magics(text: str) -> str:
+    from IPython.core.inputtransformer2 import TransformerManager
+
+    code = _TIMED_STATEMENT.sub(r"\1", _WRAPPING_MAGIC.sub(r"\1", text))
+    code = _MAGIC_WITHOUT_PERCENT.sub(r"\1%", code)
+    # IPython joins continued lines and drops leading blank ones, either of which would shift line numbers.
+    code = _CONTINUED_MAGIC.sub(lambda magic: magic[0].replace("\\\n", " ") + "\n" * magic[0].count("\n"), code)
+    blank_lines = code[: -len(code.lstrip())].count("\n")
+    python: str = "\n" * blank_lines + TransformerManager().transform_cell(code).rstrip()  # type: ignore[no-untyped-call]
+    return python + "\n" * (text.count("\n") - python.count("\n"))
+
+
+def code_cells(content: bytes) -> list[CodeCell]:
+    cells = [pair for pair in enumerate(read_notebook(content).cells, 1) if pair[1].cell_type == "code"]
+    if sum(len(cell.source) for _, cell in cells) > MAX_SOURCE_BYTES:
+        raise NotANotebook(f"has more than {MAX_SOURCE_BYTES >> 20} MB of code. Take out pasted data.")
+    return [CodeCell(number, cell.source, _id(cell), _pattern(cell)) for number, cell in cells if cell.source.strip()]
+
+
+def _id(cell: Any) -> str:
+    return str(cell.get("id") or cell.metadata.get("id", ""))  # Colab keeps it in the metadata
+
+
+def _pattern(cell: Any) -> str:
+    match cell.metadata:
+        case {"mlgrade": {"pattern": str(pattern)}}:
+            return pattern
+    return ""
+
+
+def has_same_code(one: bytes, other: bytes) -> bool:
+    try:
+        return [cell.essence for cell in code_cells(one)] == [cell.essence for cell in code_cells(other)]
+    except NotANotebook:
+        return False

@@ -1,0 +1,90 @@
+"""Putting a Python file in the place of each submitted notebook."""
+
+import re
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from mlgrade.intake.upload import Refusal
+from mlgrade.notebook.cells import CodeCell, code_cells
+from mlgrade.notebook.document import NotANotebook
+from mlgrade.notebook.layout import Answer, Cell, Layout
+from mlgrade.notebook.pairing import Pairing
+from mlgrade.result import Note
+
+if TYPE_CHECKING:
+    from mlgrade.intake.submission import Submission
+
+MAX_BROKEN_CELL_NOTES = 5
+
+
+def convert_notebooks(submission: "Submission", editable: list[str], stencil: dict[str, bytes]) -> None:
+    """x.ipynb becomes x.py, which also displaces an export of that name in the upload."""
+    for name in (name for name in editable if name.endswith(".ipynb")):
+        module, given = f"{name.removesuffix('.ipynb')}.py", code_cells(stencil[name])
+        try:
+            cells = code_cells(submission.files.pop(name))
+        except NotANotebook as error:
+            if len(editable) == 1:
+                raise Refusal(f"{name} {error}") from None
+            cells, submission.unusable[name] = code_cells(stencil[name]), f"{name} {error}"
+            submission.notes.append(Note(submission.unusable[name]))
+        if name in submission.unusable:
+            submission.unusable[module] = submission.unusable[name]
+        pairing = Pairing(given, cells)
+        submission.notes += _restore_locked(name, given, pairing, cells)
+        layout = _lay_out(name, given, pairing, cells)
+        submission.files[module] = b"\n".join([layout.header(), *(cell.python.encode() for cell in cells)])
+        submission.own = [own for own in submission.own if own not in (name, module)] + [module]
+        submission.notes += list(_broken_cells(layout))[:MAX_BROKEN_CELL_NOTES]
+        submission.todos += [
+            Note(answer.todo.removeprefix("TODO: "), layout.locate(answer.line))
+            for answer in layout.answers.values()
+            if not answer.cells and name not in submission.unusable
+        ]
+
+
+def _restore_locked(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> list[Note]:
+    """Insert the original of each changed or missing locked cell into `cells`.
+
+    The student's version stays in front of the original, so that what they added to it is still there.
+    """
+    changed: list[int] = []
+    missing: list[int] = []
+    position = 0
+    for given in stencil:
+        theirs = pairing.found.get(given)
+        position = cells.index(theirs) + 1 if theirs else position
+        if given.is_locked and not (theirs and theirs.essence == given.essence):
+            (changed if theirs else missing).append((theirs or given).number)
+            cells.insert(position, given)
+            position += 1
+    return [
+        Note(
+            f"{name}: {what} {', '.join(map(str, sorted(numbers)))}. "
+            "The stencil's DO NOT CHANGE code was used instead. This costs no points."
+        )
+        for what, numbers in (("you changed cell", changed), ("it lacks the stencil's cell", missing))
+        if numbers
+    ]
+
+
+def _lay_out(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> Layout:
+    layout, start = Layout(name, [], {}), 2
+    for cell in cells:
+        layout.cells.append(Cell(cell.number, cell.text, start, cell.error, restored=cell in stencil))
+        start = layout.cells[-1].lines.stop
+    for given in (given for given in stencil if given.answers):
+        theirs, todo = pairing.found.get(given), re.search(r"TODO: .*", given.text)
+        line = layout.cells[cells.index(theirs)].start if theirs else 1
+        task = (todo[0] if todo else "Fill in this cell.") + ("" if theirs else " (its cell is missing)")
+        answer = Answer([cells.index(cell) for cell in pairing.answer_cells(given)], line, task)
+        layout.answers |= dict.fromkeys(given.answers, answer)
+    return layout
+
+
+def _broken_cells(layout: Layout) -> Iterator[Note]:
+    for cell in layout.cells:
+        if cell.error:
+            message, line = cell.error
+            text = f"Syntax error: {message}. The other cells were graded without this one."
+            yield Note(text, layout.locate(cell.lines[line - 1]))

@@ -1,0 +1,26 @@
+"""The stencil of a solution notebook, and the edits that make variants of one."""
+
+from mlgrade.authoring.markers import Region, make_stencil
+from mlgrade.errors import UsageError
+from mlgrade.notebook.cells import without_magics
+from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
+
+
+def notebook_stencil(content: bytes, source: str) -> tuple[bytes, list[Region]]:
+    hidden: list[Region] = []
+
+    def hide(text: str, kind: str, number: int) -> str:
+        stencil, regions = make_stencil(text, f"{source}, cell {number}", kind != "code", without_magics)
+        hidden.extend(regions)
+        return stencil
+
+    try:
+        return rewrite_cells(content, hide), hidden
+    except NotANotebook as error:
+        raise UsageError(f"{source} {error}") from None
+
+
+def edit_notebook(content: bytes, old: str, new: str) -> tuple[bytes, int]:
+    """The notebook with a text replaced in the sources of its cells, and how often that text occurred."""
+    count = sum(cell.source.count(old) for cell in read_notebook(content).cells)
+    return rewrite_cells(content, lambda text, *_: text.replace(old, new)), count

@@ -1,0 +1,47 @@
+"""Functions that run beside the student's code and report plain facts about what it returned."""
+
+from typing import Any
+
+import clustering
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.cluster import KMeans
+from sklearn.mixture import GaussianMixture
+
+from mlgrade.worker.figures import FigureData, describe_figure
+
+_FITTED = ["cluster_centers_", "means_", "weights_", "covariance_type", "converged_"]
+
+
+def model_facts(model: Any) -> dict[str, Any]:
+    facts = {name: getattr(model, name) for name in _FITTED if hasattr(model, name)}
+    return facts | {"classes": [kind.__name__ for kind in type(model).__mro__]}
+
+
+def scores_of(model: Any, num_clusters: int, splits: tuple[Any, ...]) -> Any:
+    return clustering.evaluate(model, num_clusters, clustering.Data(*splits))
+
+
+def scores_on_a_line(kind: str, num_clusters: int, splits: tuple[Any, ...]) -> Any:
+    """Evaluate a real model whose cluster k is centred on the number k, so that a feature is its cluster."""
+    train, train_labels, test, test_labels = splits
+    train, test, centres = (np.c_[numbers].astype(float) for numbers in (train, test, range(num_clusters)))
+    if kind == "KMeans":
+        model = KMeans(num_clusters, init=centres).fit(centres)
+        model.labels_ = model.predict(train)
+    else:
+        model = GaussianMixture(num_clusters, covariance_type="diag", means_init=centres, reg_covar=0.01)
+        model.fit(centres)
+    return scores_of(model, num_clusters, (train, train_labels, test, test_labels))
+
+
+def reduce(function: str, train: Any, test: Any, *size: float) -> tuple[Any, bool]:
+    """The reduction, and whether its inputs were left as they were."""
+    copies = train.copy(), test.copy()
+    reduction = getattr(clustering, function)(*copies, *size)
+    return reduction, np.array_equal(copies[0], train) and np.array_equal(copies[1], test)
+
+
+def plot(features: Any, labels: Any) -> FigureData | None:
+    figure = clustering.plot_components(features, labels)
+    return describe_figure(figure) if isinstance(figure, Figure) else None
