@@ -26,6 +26,20 @@ def _parser() -> argparse.ArgumentParser:
             )
         return sub
 
+    check = command("check", "Students: run the public tests on your work.", named=False)
+    check.add_argument("questions", metavar="QUESTION", nargs="*", help="check just these")
+    mode = check.add_mutually_exclusive_group()
+    mode.add_argument("--watch", action="store_true", help="check again each time that you save")
+    mode.add_argument("--debug", action="store_true", help="stop in the debugger at breakpoint() or an error")
+    check.add_argument("--html", metavar="FILE", type=Path, help="write a report with curves and figures")
+
+    submit = command("submit", "Students: build the archive to hand in.", named=False)
+    submit.add_argument("--id", help="your student number, where the archive's name has it")
+    submit.add_argument("--name", help="your name, where the archive's name has it")
+    submit.add_argument("--anyway", action="store_true", help="build it even though it would lose points for format")
+
+    command("new", "Start a small, working assignment.", data=False)
+
     grade = command("grade", "Grade one submission.")
     grade.add_argument("path", metavar="PATH", type=Path, help="a folder, an archive or a file")
     grade.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results.json here")
@@ -50,7 +64,28 @@ def _parser() -> argparse.ArgumentParser:
     )
     verify.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
 
+    verify.add_argument("--mutants", action="store_true", help="list small faults that still get full marks")
+
+    calibrate = command("calibrate", "Measure thresholds and limits over many seeds.")
+    calibrate.add_argument("--seeds", type=int, default=20, help="how many (default: 20)")
+    calibrate.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
+
     command("package", "Verify, then write the Gradescope zip and the student zip to dist/.")
+
+    rehearse = command("rehearse", "Run the built zip as Gradescope would.", data=False)
+    rehearse.add_argument("path", metavar="PATH", type=Path, nargs="?", help="an upload (default: the reference)")
+    rehearse.add_argument("--cpus", type=float, choices=[0.5, 1, 2, 4], default=0.5, help="the container's size")
+    rehearse.add_argument("--minutes", type=float, help="its timeout (default: limits.total_seconds)")
+    rehearse.add_argument("--no-setup", action="store_true", help="skip setup.sh, and use the packages installed here")
+    rehearse.add_argument("--json", metavar="FILE", type=Path, help="keep results.json here")
+
+    batch = command("batch", "Grade a class.")
+    batch.add_argument("export", metavar="EXPORT", type=Path, help="an LMS download, or a folder of submissions")
+    batch.add_argument("--out", metavar="DIR", type=Path, required=True, help="where the grades and feedback go")
+    batch.add_argument("--sheet", metavar="FILE", type=Path, help="the gradebook or worksheet from your LMS")
+    batch.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")
+    batch.add_argument("--trust", action="store_true", help="run the code even where it cannot be confined")
 
     gradescope = command("gradescope", "What the Gradescope zip's scripts run.")
     gradescope.add_argument("--root", type=Path, required=True, help="Gradescope's /autograder folder")
