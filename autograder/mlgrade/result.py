@@ -109,13 +109,14 @@ class Part(Struct, frozen=True):
 
 
 class Deduction(Struct, frozen=True):
-    """Points off one question, or off the total. `points` is None when all of them are lost."""
+    """Points off one question, or off the total. `points` is None when all are lost; `percent` of the rest goes too."""
 
     rule: str
     reason: str
     points: float | None
     question: str | None = None
     location: Location | None = None
+    percent: float = 0
 
 
 class LeaderboardEntry(Struct, frozen=True):
@@ -149,6 +150,7 @@ class Result(Struct, kw_only=True):
         for deduction in self.deductions:
             if deduction.question == question:
                 points = 0 if deduction.points is None else max(0, points - deduction.points)
+                points *= 1 - deduction.percent / 100
         return round(points, 4)
 
     def total(self, manual_points: float = 0) -> float:

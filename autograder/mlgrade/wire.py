@@ -91,9 +91,7 @@ def _as_array(item: Any) -> np.ndarray | None:
     if not (isinstance(item, range) or hasattr(type(item), "__array__")):
         return None
     array = np.asarray(item)
-    if array.dtype.kind in "OT" and all(
-        isinstance(part, str | int | float | np.generic) for part in array.flat
-    ):
+    if array.dtype.kind in "OT" and all(isinstance(part, str | int | float | np.generic) for part in array.flat):
         return np.array(array.tolist())
     return array
 

@@ -7,27 +7,12 @@ from packaging.utils import canonicalize_name
 
 from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.stencil import derive_stencil
+from mlgrade.authoring.templates import TEMPLATES, fill_templates
 from mlgrade.authoring.wheel import installed_versions, own_wheel
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import Data
 from mlgrade.course.suite import CHECKS, RECORDING, Suite
-from mlgrade.files import list_tree, read_tree, write_atomically, zip_bytes
-
-TEMPLATES = Path(__file__).parent / "templates"
-
-
-def fill_templates(folder: str, **values: str) -> dict[str, bytes]:
-    """Each @@key@@, in names too, becomes its value. The ending .in keeps tools from reading a template as code."""
-
-    def fill(text: str) -> str:
-        for key, value in values.items():
-            text = text.replace(f"@@{key}@@", value)
-        return text
-
-    templates = list_tree(TEMPLATES / folder).items()
-    return {
-        fill(name).removesuffix(".in"): fill(path.read_text("utf-8")).encode() for name, path in templates
-    }
+from mlgrade.files import read_tree, write_atomically, zip_bytes
 
 
 def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:
@@ -35,7 +20,9 @@ def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:
 
 
 def _package_versions(assignment: Assignment) -> dict[str, str]:
-    names = sorted({"numpy", *map(canonicalize_name, assignment.config.environment.packages)})
+    config = assignment.config
+    readers = ["ipython", "nbformat"] if any(name.endswith(".ipynb") for name in config.files.editable) else []
+    names = sorted({"numpy", *readers, *map(canonicalize_name, config.environment.packages)})
     versions = installed_versions(names)
     return {name: versions[name] for name in names}
 
@@ -56,9 +43,7 @@ def _installer(assignment: Assignment) -> dict[str, bytes]:
 def student_files(assignment: Assignment, suite: Suite) -> dict[str, bytes]:
     config = assignment.config
     stencil, hidden = derive_stencil(assignment)
-    checks = {
-        name: content for name, content in assignment.suite_files().items() if not name.startswith("hidden/")
-    }
+    checks = {name: content for name, content in assignment.suite_files().items() if not name.startswith("hidden/")}
     handout = {"handout.md": checks.pop("handout.md")} if "handout.md" in checks else {}
     checks[RECORDING] = suite.recording.public_part().to_bytes()
     if assignment.dataset.exists():
@@ -67,9 +52,7 @@ def student_files(assignment: Assignment, suite: Suite) -> dict[str, bytes]:
     files = {
         **_under(config.files.data_folder, read_tree(suite.data_folder)),
         **_under(CHECKS, checks | _installer(assignment)),
-        **fill_templates(
-            "student", title=config.title, editable=", ".join(config.files.editable), packages=packages
-        ),
+        **fill_templates("student", title=config.title, editable=", ".join(config.files.editable), packages=packages),
         **handout,
         **stencil,
     }

@@ -8,8 +8,8 @@ from mlgrade.course.data import Data
 from mlgrade.course.suite import RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum, write_atomically
+from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection
-from mlgrade.judge.plugin import Options
 from mlgrade.judge.run import Grader
 from mlgrade.report.text import check_lines
 from mlgrade.result import Outcome
@@ -70,14 +70,10 @@ def load_suite(assignment: Assignment, data: Data, launcher: Launcher) -> Suite:
     problems = [result.refusal, result.error]
     for check in result.checks:
         if check.outcome is not Outcome.PASSED:
-            problems.append(
-                "\n    ".join(filter(None, [f"  {check.name}", *check_lines(check), check.staff_note]))
-            )
+            problems.append("\n    ".join(filter(None, [f"  {check.name}", *check_lines(check), check.staff_note])))
     if any(problems):
         raise UsageError(
-            "\n".join(
-                filter(None, ["The reference fails its own suite, so nothing was recorded.", *problems])
-            )
+            "\n".join(filter(None, ["The reference fails its own suite, so nothing was recorded.", *problems]))
         )
     write_atomically(data.home / RECORDING, recording.to_bytes())
     return suite

@@ -21,9 +21,9 @@ def own_wheel() -> tuple[str, bytes]:
     version = metadata.version("mlgrade")
     info = f"mlgrade-{version}.dist-info"
     headers = ["Metadata-Version: 2.1", "Name: mlgrade", f"Version: {version}", "Requires-Python: >=3.11"]
-    files = {
-        f"mlgrade/{name}": content for name, content in read_tree(Path(__file__).parent.parent).items()
-    } | {
+    # Without the example that `mlgrade new` writes, whose solution a course may have kept.
+    code = read_tree(Path(__file__).parent.parent).items()
+    files = {f"mlgrade/{name}": content for name, content in code if "templates/new/" not in name} | {
         f"{info}/METADATA": "\n".join(
             [*headers, *(f"Requires-Dist: {need}" for need in _needs("mlgrade")), ""]
         ).encode(),

@@ -11,9 +11,7 @@ from mlgrade.errors import UsageError
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="mlgrade", description="An autograder for machine-learning homework."
-    )
+    parser = argparse.ArgumentParser(prog="mlgrade", description="An autograder for machine-learning homework.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *, named: bool = True, data: bool = True) -> argparse.ArgumentParser:
@@ -21,9 +19,7 @@ def _parser() -> argparse.ArgumentParser:
         if named:
             sub.add_argument("name", metavar="NAME", help="the assignment")
         if named and data:
-            sub.add_argument(
-                "--stand-in", action="store_true", help="use stand-in data, which needs no download"
-            )
+            sub.add_argument("--stand-in", action="store_true", help="use stand-in data, which needs no download")
         return sub
 
     check = command("check", "Students: run the public tests on your work.", named=False)
@@ -43,24 +39,21 @@ def _parser() -> argparse.ArgumentParser:
     grade = command("grade", "Grade one submission.")
     grade.add_argument("path", metavar="PATH", type=Path, help="a folder, an archive or a file")
     grade.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results.json here")
-    grade.add_argument(
-        "--only", metavar="QUESTION", action="append", default=[], help="grade just this question"
-    )
-    grade.add_argument(
-        "--reveal", action="store_true", help="also show what hidden tests withhold from students"
-    )
+    grade.add_argument("--only", metavar="QUESTION", action="append", default=[], help="grade just this question")
+    grade.add_argument("--reveal", action="store_true", help="also show what hidden tests withhold from students")
     grade.add_argument("--trust", action="store_true", help="run the code even where it cannot be confined")
 
     data = command("data", "Download an assignment's data, or take your own copy.", data=False)
-    data.add_argument(
-        "--from", dest="source", metavar="PATH", type=Path, help="your copy: a file or a folder"
-    )
+    data.add_argument("--from", dest="source", metavar="PATH", type=Path, help="your copy: a file or a folder")
 
     command("stencil", "Write the starter code to stencil/NAME.", data=False)
 
     verify = command("verify", "Grade the reference, the stencil and every variant.")
     verify.add_argument(
-        "variants", metavar="VARIANT", nargs="*", help="only these; also `solution` and `stencil`"
+        "variants",
+        metavar="VARIANT",
+        nargs="*",
+        help="only these, or `solution`, `stencil`; with --mutants, functions or files",
     )
     verify.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
 
@@ -82,6 +75,8 @@ def _parser() -> argparse.ArgumentParser:
     batch = command("batch", "Grade a class.")
     batch.add_argument("export", metavar="EXPORT", type=Path, help="an LMS download, or a folder of submissions")
     batch.add_argument("--out", metavar="DIR", type=Path, required=True, help="where the grades and feedback go")
+    systems = ["gradescope", "canvas", "moodle", "markus", "folder"]
+    batch.add_argument("--lms", choices=systems, help="where EXPORT is from (default: told from its names)")
     batch.add_argument("--sheet", metavar="FILE", type=Path, help="the gradebook or worksheet from your LMS")
     batch.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")
@@ -89,9 +84,7 @@ def _parser() -> argparse.ArgumentParser:
 
     gradescope = command("gradescope", "What the Gradescope zip's scripts run.")
     gradescope.add_argument("--root", type=Path, required=True, help="Gradescope's /autograder folder")
-    gradescope.add_argument(
-        "--prove", action="store_true", help="grade the reference; fail unless it has full marks"
-    )
+    gradescope.add_argument("--prove", action="store_true", help="grade the reference; fail unless it has full marks")
     return parser
 
 

@@ -14,8 +14,8 @@ def run(arguments: Namespace) -> int:
         raise UsageError(f"{arguments.path} does not exist.")
     with opened(arguments) as (assignment, _, grader), tempfile.TemporaryDirectory() as scratch:
         from mlgrade.authoring.variants import build_variant, read_variant, variant_folders
+        from mlgrade.judge.options import Options
         from mlgrade.judge.plan import Selection
-        from mlgrade.judge.plugin import Options
         from mlgrade.report import gradescope, terminal
         from mlgrade.result import Status
 

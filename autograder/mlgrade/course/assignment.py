@@ -26,12 +26,8 @@ class Assignment:
             if name in names:
                 return cls(name, course, read_toml(course / SUITES / name / CONFIG, Config))
             if names:
-                raise UsageError(
-                    f"There is no assignment {name!r} in {course}. There are: {', '.join(names)}."
-                )
-        raise UsageError(
-            f"Found no {SUITES / name / CONFIG} in {start} or above. Run this in the course folder."
-        )
+                raise UsageError(f"There is no assignment {name!r} in {course}. There are: {', '.join(names)}.")
+        raise UsageError(f"Found no {SUITES / name / CONFIG} in {start} or above. Run this in the course folder.")
 
     @property
     def suite(self) -> Path:

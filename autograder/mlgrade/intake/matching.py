@@ -10,11 +10,9 @@ from mlgrade.intake.upload import Member, Refusal, is_archive
 MAX_CANDIDATES = 50
 MAX_HELPERS = 500
 MAX_HELPER_BYTES = 8 * 2**20
-_HELPER_TYPES = {".py", ".json", ".toml", ".yaml", ".yml"}
+HELPER_TYPES = {".py", ".json", ".toml", ".yaml", ".yml"}
 _LMS_PREFIX = re.compile(r"^.*_assignsubmission_file_|^\w*?_(LATE_|late_)?\d+_\d+_|^(LATE_)?anon_\w+?_\d+_")
-_COPY_MARKS = re.compile(
-    r"^copy of |( ?\(\d+\)|-\d{1,2}|( -)? copy( \d+)?| \d{1,2})+(?=\.[^ ]+$)", re.IGNORECASE
-)
+_COPY_MARKS = re.compile(r"^copy of |( ?\(\d+\)|-\d{1,2}|( -)? copy( \d+)?| \d{1,2})+(?=\.[^ ]+$)", re.IGNORECASE)
 
 
 def names_before_upload(name: str) -> set[str]:
@@ -59,9 +57,7 @@ def best_candidates(path: str, stencil: bytes, candidates: list[Member]) -> list
         return member.path.name == home.name, _in_its_folder(member, home), -len(member.path.parts)
 
     def beats(one: Member, other: Member) -> bool:
-        return merits(one) != merits(other) and all(
-            a >= b for a, b in zip(merits(one), merits(other), strict=True)
-        )
+        return merits(one) != merits(other) and all(a >= b for a, b in zip(merits(one), merits(other), strict=True))
 
     if len(candidates) < 2:
         return candidates
@@ -85,7 +81,7 @@ def find_helpers(members: list[Member], chosen: dict[str, Member], taken: set[Me
             anchors[found.parent].add(home.parent)
     helpers: dict[str, Member] = {}
     for member in members:
-        if member in taken or member.is_link or member.path.suffix not in _HELPER_TYPES:
+        if member in taken or member.is_link or member.path.suffix not in HELPER_TYPES:
             continue
         anchor = next((parent for parent in member.path.parents if parent in anchors), None)
         if anchor is None or (member.path.suffix != ".py" and member.size > 2**16):

@@ -27,7 +27,7 @@ MAX_SOURCE_BYTES = 2**20
 ARCHIVES = (".zip", ".tar.gz", ".tgz", ".tar", ".tar.bz2", ".tar.xz")
 _CLUTTER = {"__MACOSX", "__pycache__", "site-packages", "node_modules"}
 # A folder that holds one of these is an environment, or the checks that came with the stencil.
-_CLUTTER_SIGNS = {"pyvenv.cfg", "conda-meta", CONFIG}
+CLUTTER_SIGNS = {"pyvenv.cfg", "conda-meta", CONFIG}
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, tarfile.TarError)
 
 
@@ -70,7 +70,7 @@ def is_archive(name: str) -> bool:
     return name.lower().endswith(ARCHIVES)
 
 
-def _is_clutter(name: str) -> bool:
+def is_clutter(name: str) -> bool:
     return name.startswith(".") or name in _CLUTTER
 
 
@@ -93,18 +93,16 @@ class Upload(ExitStack):
         if self._entries > MAX_ENTRIES:
             raise Refusal(f"The upload has more than {MAX_ENTRIES:,} files. Hand in only your own work.")
         if self._bytes > MAX_UNPACKED_BYTES:
-            raise Refusal(
-                f"The upload unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Leave out the data."
-            )
+            raise Refusal(f"The upload unpacks to more than {MAX_UNPACKED_BYTES >> 30} GB. Leave out the data.")
 
     def _walk(self, folder: Path, prefix: PurePosixPath) -> Iterator[Member]:
         with _readable(prefix):
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-        if prefix.parts and any(entry.name in _CLUTTER_SIGNS for entry in entries):
+        if prefix.parts and any(entry.name in CLUTTER_SIGNS for entry in entries):
             return
         for entry in entries:
             self._count()
-            if _is_clutter(entry.name):
+            if is_clutter(entry.name):
                 continue
             path = _clean(f"{prefix}/{entry.name}")
             if entry.is_dir(follow_symlinks=False):
@@ -124,7 +122,7 @@ class Upload(ExitStack):
                 raise Refusal(f"{member.path} is packed more than {MAX_ARCHIVE_DEPTH} archives deep.")
             with _readable(member.path):
                 inside = list(self._unpack(member, depth))
-            expanded += self._expand(_without_clutter(inside, member.path), depth + 1)
+            expanded += self._expand(without_clutter(inside, member.path), depth + 1)
         return expanded
 
     def _unpack(self, archive: Member, depth: int) -> Iterator[Member]:
@@ -161,17 +159,17 @@ def _clean(name: str) -> PurePosixPath:
     return path
 
 
-def _without_clutter(members: list[Member], archive: PurePosixPath) -> list[Member]:
+def without_clutter(members: list[Member], archive: PurePosixPath) -> list[Member]:
     top = len(archive.parts)
     ignored = {
         member.path.parts[:index]
         for member in members
         for index, part in enumerate(member.path.parts)
-        if part in _CLUTTER_SIGNS and index > top
+        if part in CLUTTER_SIGNS and index > top
     }
     return [
         member
         for member in members
-        if not any(map(_is_clutter, member.path.parts[top:]))
+        if not any(map(is_clutter, member.path.parts[top:]))
         and not any(member.path.parts[:index] in ignored for index in range(top, len(member.path.parts)))
     ]

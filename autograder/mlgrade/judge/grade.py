@@ -75,9 +75,7 @@ class Grade:
             raise UsageError(f"{name!r} needs a `full` threshold for the handout's data.")
         partial = full if partial is None else partial
         if not sign * partial <= sign * full:
-            raise UsageError(
-                f"{name!r}: the partial threshold {partial} is harder than the full one, {full}."
-            )
+            raise UsageError(f"{name!r}: the partial threshold {partial} is harder than the full one, {full}.")
 
         near = sign * partial - max(abs(full - partial), margin * abs(full))
         while len(values) < attempts and near <= max(sign * seen for seen in values) < sign * full:
@@ -101,12 +99,8 @@ class Grade:
         series = np.asarray(values, float).ravel()
         if series.size:
             with np.errstate(all="ignore"):
-                means = [
-                    float(chunk.mean()) for chunk in np.array_split(series, min(series.size, _CURVE_POINTS))
-                ]
-            self.exhibits.append(
-                Exhibit("curve", title, [[mean if math.isfinite(mean) else None for mean in means]])
-            )
+                means = [float(chunk.mean()) for chunk in np.array_split(series, min(series.size, _CURVE_POINTS))]
+            self.exhibits.append(Exhibit("curve", title, [[mean if math.isfinite(mean) else None for mean in means]]))
 
     def show_confusion(self, title: str, truth: Any, predicted: Any) -> None:
         """Rows are true classes."""

@@ -13,6 +13,9 @@ from mlgrade.course.config import Config, Question
 from mlgrade.errors import UsageError
 from mlgrade.judge import marks
 from mlgrade.result import Check, Visibility
+from mlgrade.worker.protocol import Place
+
+_UNSHARED = {"student", "reference", "grade", "data", "seed", "request"}
 
 
 @dataclass(eq=False)
@@ -24,6 +27,7 @@ class Step:
     prerequisites: list["Step"] = field(default_factory=list)
     is_wanted: bool = True
     is_done: bool = False
+    entered: set[Place] = field(default_factory=set)
 
     @property
     def test(self) -> Any:
@@ -56,9 +60,7 @@ def _step(item: pytest.Function, suite_folder: Path, config: Config) -> Step:
     public = file.parts[0] == "public"
     only = config.autograded[0].name if len(config.autograded) == 1 else None
     try:
-        question = config.find_question(
-            marks.read(test, "question") or only or file.stem.removeprefix("test_")
-        )
+        question = config.find_question(marks.read(test, "question") or only or file.stem.removeprefix("test_"))
     except UsageError as error:
         raise UsageError(f"{name}: {error} Name the file test_<question>.py, or use @question.") from None
     weight = marks.read(test, "weight")
@@ -112,12 +114,24 @@ def make_plan(
             plan[step] = None
 
     rubric = {question.name: index for index, question in enumerate(config.questions)}
-    for step in sorted(
-        steps, key=lambda step: (not step.check.public, step.seconds, rubric[step.question.name])
-    ):
+    for step in sorted(steps, key=lambda step: (not step.check.public, step.seconds, rubric[step.question.name])):
         if step.is_wanted:
             add(step, ())
     return list(plan)
+
+
+def functions_behind(question: str, plan: list[Step]) -> set[Place]:
+    """What ran for a question: in its tests, their prerequisites, and tests that share a fixture with either."""
+
+    def shared(step: Step) -> set[str]:
+        indirect = {"workers"} - set(inspect.signature(step.test).parameters)
+        return set(step.item.fixturenames) - _UNSHARED - indirect
+
+    steps = [step for step in plan if step.question.name == question]
+    for step in steps:  # grows as it goes
+        steps += [prerequisite for prerequisite in step.prerequisites if prerequisite not in steps]
+    fixtures = set().union(*map(shared, steps))
+    return set().union(*(step.entered for step in plan if step in steps or fixtures & shared(step)))
 
 
 class Timetable:

@@ -7,8 +7,7 @@ import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import pytest
@@ -22,7 +21,8 @@ from mlgrade.intake.submission import Submission
 from mlgrade.judge import marks
 from mlgrade.judge.explain import out_of_time
 from mlgrade.judge.grade import Grade
-from mlgrade.judge.plan import Selection, Step, Timetable, make_plan
+from mlgrade.judge.options import Options
+from mlgrade.judge.plan import Step, Timetable, functions_behind, make_plan
 from mlgrade.judge.reference import replaying
 from mlgrade.judge.rules import Referee
 from mlgrade.judge.student import Student
@@ -30,31 +30,12 @@ from mlgrade.judge.verdict import as_failure, decide, plain_number
 from mlgrade.judge.workers import Turn, Workers
 from mlgrade.report.text import check_lines
 from mlgrade.result import Check, LeaderboardEntry, Outcome, Part, Result
-from mlgrade.sandbox import machine
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.protocol import Layers
 
+_FOREVER = 1e6
 _MET = (Outcome.PASSED, Outcome.PARTIAL, Outcome.RULE_BROKEN)
 _NOT_THEIR_DOING = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
-
-
-def _ignore(*_: object) -> None:
-    pass
-
-
-@dataclass(frozen=True)
-class Options:
-    """`on_start` gets a test, its place in the run, and a way to ask what its worker has printed."""
-
-    selection: Selection = field(default_factory=Selection)
-    deadline: float | None = None
-    seed: int = 0
-    jobs: int = 0
-    recording: bool = False
-    whole_suite: bool = True
-    name_is_known: bool = True
-    on_start: Callable[[Check, str, Callable[[], str]], None] = _ignore
-    on_check: Callable[[Check], None] = _ignore
 
 
 class Judge:
@@ -62,11 +43,10 @@ class Judge:
         self, suite: Suite, submission: Submission, launcher: Launcher, layers: Layers, options: Options
     ) -> None:
         self._suite, self._submission, self._options = suite, submission, options
-        self._workers = Workers(
-            suite, submission, launcher, layers, options.seed, options.jobs or machine.cores()
-        )
+        self._workers = Workers(suite, submission, launcher, layers, options)
         self._referee = Referee(suite.config, submission)
-        self._deadline = options.deadline or time.monotonic() + suite.config.limits.total_seconds
+        seconds = _FOREVER if options.aids.debug else suite.config.limits.total_seconds
+        self._deadline = options.deadline or time.monotonic() + seconds
         self._steps: dict[pytest.Item, Step] = {}
         self._leaderboard: list[LeaderboardEntry] = []
         self.errors: list[str] = []
@@ -117,7 +97,8 @@ class Judge:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._step = step = self._steps[item]
-        self._workers.turn = turn = Turn(step.question, step.seconds, self._timetable.begin(step))
+        seconds = _FOREVER if self._options.aids.debug else step.seconds
+        self._workers.turn = turn = Turn(step.question, seconds, self._timetable.begin(step))
         recording = self._suite.recording
         baselines = recording.baselines.setdefault(step.check.name, {})
         self._grade = Grade(baselines, not recording.handout_thresholds, self._options.recording)
@@ -142,9 +123,7 @@ class Judge:
     def _blocked(self, cause: Check) -> Failure:
         self._step.check.blocked_by = cause.blocked_by or cause.title
         if cause.outcome in _NOT_THEIR_DOING:
-            return Failure(
-                f'Not run, because "{self._step.check.blocked_by}" was not graded.', outcome=cause.outcome
-            )
+            return Failure(f'Not run, because "{self._step.check.blocked_by}" was not graded.', outcome=cause.outcome)
         return Failure(f'Not run: fix "{self._step.check.blocked_by}" first.', outcome=Outcome.BLOCKED)
 
     @contextlib.contextmanager
@@ -157,7 +136,7 @@ class Judge:
         def ring(*_: object) -> None:
             raise out_of_time()
 
-        if self._workers.seconds_left <= 0:
+        if self._workers.seconds_left <= 0 or self._options.is_cancelled():
             ring()
         before = signal.signal(signal.SIGALRM, ring)
         signal.setitimer(signal.ITIMER_REAL, self._workers.seconds_left + 1.5)
@@ -178,13 +157,13 @@ class Judge:
             self.errors.append(f"Cleaning up after {step.check.name} failed: {error!r}")
         outcome: Any = "failed" if text else "passed"
         phase: Any = call.when
-        return pytest.TestReport(
-            item.nodeid, item.location, {}, outcome, text, phase, duration=call.duration
-        )
+        return pytest.TestReport(item.nodeid, item.location, {}, outcome, text, phase, duration=call.duration)
 
     def _finish(self, step: Step, error: BaseException | None) -> None:
         turn, check = self._workers.turn, step.check
-        step.is_done = True
+        step.is_done, step.entered = True, turn.entered
+        for png in turn.figures:
+            self._grade.show_image("Your figure", png)
         if isinstance(error, pytest.skip.Exception) and not check.max_score:
             step.is_wanted, error = False, None
         try:
@@ -228,6 +207,8 @@ class Judge:
             key=lambda step: (order[step.question.name], not step.check.public, step.item.location[:2]),
         )
         graded = {step.question.name for step in steps}
+        for question in graded if self._options.aids.trace else ():
+            self._options.on_trace(question, functions_behind(question, list(self._steps.values())))
         return Result(
             assignment=config.title,
             data=self._suite.recording.data_label,

@@ -15,7 +15,8 @@ from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.intake.submission import Submission, take_in
 from mlgrade.intake.upload import Refusal
-from mlgrade.judge.plugin import Judge, Options, rubric
+from mlgrade.judge.options import Options
+from mlgrade.judge.plugin import Judge, rubric
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import LESSER_GAPS, find_gaps
 from mlgrade.sandbox.launcher import Launcher

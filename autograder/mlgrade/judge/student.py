@@ -102,11 +102,7 @@ class Student:
     def write_files(self, files: Mapping[str, bytes | str | Path]) -> None:
         """Put files in the worker's working directory; a Path gives the content of the judge's file."""
         contents = {
-            name: file.read_bytes()
-            if isinstance(file, Path)
-            else file.encode()
-            if isinstance(file, str)
-            else file
+            name: file.read_bytes() if isinstance(file, Path) else file.encode() if isinstance(file, str) else file
             for name, file in files.items()
         }
         self._send(Call("worker", ("write_files",), (contents,), {}))

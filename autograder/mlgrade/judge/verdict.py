@@ -24,9 +24,7 @@ _OUTPUT_LINES, _OUTPUT_CHARACTERS = 8, 1500
 def _staff_trace(error: BaseException) -> str:
     if isinstance(error, UsageError):
         return str(error)
-    frames = [
-        frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename
-    ]
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename]
     places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[-4:])
     return f"{type(error).__name__}: {str(error)[:1000]} ({places})"
 
@@ -38,15 +36,11 @@ def as_failure(error: BaseException, turn: Turn) -> Failure:
     if turn.has_values and isinstance(error, AssertionError | pytest.fail.Exception):
         # Of pytest's account, keep the author's message, or else the comparison; the rest is the test's source.
         message, *comparison = re.split(r"(?:^|\n)(?=assert )", str(error).strip(), maxsplit=1)
-        return Failure(
-            "The result is wrong.", detail=(message or "".join(comparison).partition("\n")[0])[:1000]
-        )
+        return Failure("The result is wrong.", detail=(message or "".join(comparison).partition("\n")[0])[:1000])
     if turn.has_values and isinstance(error, UNUSABLE_VALUE):
         hint = "Compare the type and shape of what you return with the docstring."
         detail = f"{type(error).__name__}: {str(error)[:300]}"
-        return Failure(
-            "The result is not of the kind asked for.", hint, detail, staff_note=_staff_trace(error)
-        )
+        return Failure("The result is not of the kind asked for.", hint, detail, staff_note=_staff_trace(error))
     return Failure(GRADER_ERROR, outcome=Outcome.GRADER_ERROR, staff_note=_staff_trace(error))
 
 

@@ -18,17 +18,30 @@ from mlgrade.failure import Failure
 from mlgrade.intake.source import locate
 from mlgrade.intake.submission import Submission
 from mlgrade.judge.explain import explain_error, explain_habit, explain_stop, out_of_time
+from mlgrade.judge.options import Options
 from mlgrade.judge.student import Call, Handle, Student, token_of
 from mlgrade.result import Location, Note
 from mlgrade.sandbox import machine
 from mlgrade.sandbox.launcher import Launcher
-from mlgrade.sandbox.monitor import Allowance
+from mlgrade.sandbox.monitor import Allowance, Exceeded
 from mlgrade.sandbox.worker import Stopped, Worker
-from mlgrade.worker.protocol import Event, HabitSeen, Layers, Place, Raised, Setup
+from mlgrade.worker.protocol import (
+    Aids,
+    Entered,
+    Event,
+    FigureShown,
+    HabitSeen,
+    Layers,
+    Place,
+    Prompt,
+    Raised,
+    RuleSeen,
+    Setup,
+)
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
-_MAX_HABITS = 12
+_MAX_HABITS, _MAX_FIGURES = 12, 6
 _SUITE_FAULTS = ("NameError", "ModuleNotFoundError", "SyntaxError")
 
 
@@ -44,6 +57,8 @@ class Turn:
     has_values: bool = False
     peak_mb: float = 0
     rules_seen: dict[str, tuple[str, Location | None]] = field(default_factory=dict)
+    entered: set[Place] = field(default_factory=set)
+    figures: list[bytes] = field(default_factory=list)
 
     @property
     def output(self) -> str:
@@ -56,16 +71,12 @@ class Workers:
     turn: Turn
 
     def __init__(
-        self, suite: Suite, submission: Submission, launcher: Launcher, layers: Layers, seed: int, jobs: int
+        self, suite: Suite, submission: Submission, launcher: Launcher, layers: Layers, options: Options
     ) -> None:
-        self._config, self._submission, self._launcher, self._layers = (
-            suite.config,
-            submission,
-            launcher,
-            layers,
-        )
+        self._config, self._submission = suite.config, submission
+        self._launcher, self._layers, self._options = launcher, layers, options
         self._probes = (suite.folder / PROBES).read_bytes() if (suite.folder / PROBES).exists() else b""
-        self._seed, self._jobs = seed, jobs
+        self._jobs = 1 if options.aids.debug else options.jobs or machine.cores()
         self._spare_mb = cache(self._measure_spare_mb)
         self.habits: dict[Note, None] = {}
 
@@ -82,11 +93,12 @@ class Workers:
     def start(self, seconds: float | None = None, seed: int | None = None) -> Iterator[Student]:
         """A fresh worker with its own copy of the submission. The process starts at the first call."""
         turn = self.turn
+        limit = turn.seconds if self._options.aids.debug else seconds or turn.seconds
         worker: Worker | None = None
 
         def send(call: Call) -> Any:
             nonlocal worker
-            worker = worker or stack.enter_context(self._launch(turn, seconds or turn.seconds, seed))
+            worker = worker or stack.enter_context(self._launch(turn, limit, seed))
             if call.origin != "worker":
                 self.turn.last_call, self.turn.last_worker = call, worker
             value = self._call(worker, call, lambda token: Handle(send, token, call))
@@ -131,13 +143,15 @@ class Workers:
             root=self._config.root_of(turn.question),
             probes=self._probes,
             rules=rules,
-            seed=self._seed if seed is None else seed,
+            seed=self._options.seed if seed is None else seed,
             seconds=seconds,
             memory_mb=limit_mb,
             layers=self._layers,
+            aids=Aids(trace="lines") if self._options.on_line else self._options.aids,
             judge_pid=os.getpid(),
         )
-        allowance = Allowance(seconds, turn.deadline, max(32, min(limit_mb, self._spare_mb())))
+        memory_mb = max(32, min(limit_mb, self._spare_mb()))
+        allowance = Allowance(seconds, turn.deadline, memory_mb, self._options.is_cancelled)
         return Worker(self._launcher, setup, allowance, lambda event: self._keep(event, turn, rules))
 
     def _call(self, worker: Worker, call: Call, resolve: Callable[[wire.Token], Any]) -> Any:
@@ -147,6 +161,8 @@ class Workers:
             raise UsageError(f"The suite passed an argument that cannot be sent: {error}") from None
         except Stopped as stopped:
             failure = explain_stop(stopped, self._locate(stopped.place), worker.monitor.allowance)
+            if stopped.exceeded is Exceeded.MEMORY and self._spare_mb() < self._config.limits.memory_mb:
+                failure.staff_note = f"This machine had only {self._spare_mb():.0f} MB to spare, less than the limit."
         else:
             if not isinstance(reply, Raised):
                 return reply.value
@@ -161,9 +177,20 @@ class Workers:
     def _locate(self, place: Place | None) -> Location | None:
         return locate(self._submission.files, *place) if place else None
 
-    def _keep(self, event: Event, turn: Turn, rules: list[Rule]) -> None:
-        if isinstance(event, HabitSeen):
-            if len(self.habits) < _MAX_HABITS:
+    def _keep(self, event: Event, turn: Turn, rules: list[Rule]) -> str | None:
+        """A worker may send any event at any time, so each is kept only where it was asked for."""
+        aids = self._options.aids
+        match event:
+            case HabitSeen() if len(self.habits) < _MAX_HABITS:
                 self.habits[Note(explain_habit(event), self._locate(event.place))] = None
-        elif any(rule.name == event.rule and event.target in rule.targets for rule in rules):
-            turn.rules_seen.setdefault(event.rule, (event.target, self._locate(event.place)))
+            case RuleSeen() if any(rule.name == event.rule and event.target in rule.targets for rule in rules):
+                turn.rules_seen.setdefault(event.rule, (event.target, self._locate(event.place)))
+            case Entered() if self._options.on_line and (location := self._locate(event.place)):
+                self._options.on_line(location)
+            case Entered() if aids.trace:
+                turn.entered.add(event.place)
+            case FigureShown() if aids.figures and len(turn.figures) < _MAX_FIGURES:
+                turn.figures.append(event.png)
+            case Prompt() if aids.debug:
+                return self._options.on_prompt(event.text)
+        return None

@@ -12,7 +12,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from mlgrade.report import text
-from mlgrade.result import Check, Outcome, Part, Result
+from mlgrade.result import Check, Note, Outcome, Part, Result
 
 _STYLES = {
     Outcome.PASSED: "green",
@@ -23,13 +23,11 @@ _STYLES = {
 
 
 def make_console() -> Console:
-    return Console(
-        file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=not sys.stdout.isatty()
-    )
+    return Console(file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=not sys.stdout.isatty())
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[Check, str, Callable[[], str]], None]]:
+def progress(is_wanted: bool = True) -> Iterator[Callable[[Check, str, Callable[[], str]], None]]:
     """One line on a terminal: the test that is running, for how long, and the last thing that it printed."""
     describe: Callable[[], str] = lambda: "Loading..."  # noqa: E731
 
@@ -45,7 +43,7 @@ def progress() -> Iterator[Callable[[Check, str, Callable[[], str]], None]]:
         return Text(text.printable(describe()), "dim", no_wrap=True, overflow="ellipsis")
 
     console = Console(file=sys.stderr)
-    if not console.is_terminal:
+    if not (is_wanted and console.is_terminal):
         yield on_start
         return
     with Live(
@@ -65,15 +63,17 @@ def is_untouched(checks: list[Check]) -> bool:
     return bool(waiting) and all(check.outcome is Outcome.NOT_IMPLEMENTED for check in waiting)
 
 
-def show_check(console: Console, check: Check) -> None:
+def show_verdict(console: Console, check: Check) -> None:
     mark = "ok" if check.outcome is Outcome.PASSED else check.outcome.value
     score = "" if check.max_score is None else f" {text.points(check.score)}/{text.points(check.max_score)}"
     hidden = "" if check.public else " (hidden)"
     console.print(
-        Text.assemble(
-            "  ", (f"[{mark}{score}]", _STYLES.get(check.outcome, "red")), f" {check.title}", (hidden, "dim")
-        )
+        Text.assemble("  ", (f"[{mark}{score}]", _STYLES.get(check.outcome, "red")), f" {check.title}", (hidden, "dim"))
     )
+
+
+def show_check(console: Console, check: Check) -> None:
+    show_verdict(console, check)
     curves = [text.sparkline(exhibit) for exhibit in check.exhibits if exhibit.kind == "curve"]
     for line in [*text.check_lines(check), *(curves if console.encoding.startswith("utf") else [])]:
         console.print(Padding.indent(Text(line), 6) if console.is_terminal else f"      {line}")
@@ -85,18 +85,19 @@ def show_checks(console: Console, checks: list[Check]) -> None:
     for check in checks:
         key = check.problem, check.location
         if check.outcome is Outcome.CRASHED and told.setdefault(key, check.title) != check.title:
-            check = replace(
-                check, call="", problem=f'Same error as "{told[key]}".', hint="", location=None, output=""
-            )
+            check = replace(check, call="", problem=f'Same error as "{told[key]}".', hint="", location=None, output="")
         show_check(console, check)
+
+
+def show_todos(console: Console, todos: list[Note]) -> None:
+    for todo in todos:
+        console.print(f"TODO {text.printable(str(todo))}")
 
 
 def show_remarks(console: Console, result: Result) -> None:
     for deduction in result.deductions:
         console.print(
-            Text.assemble(
-                (f"{text.deduction_title(deduction)}: ", "bold red"), text.deduction_text(deduction)
-            )
+            Text.assemble((f"{text.deduction_title(deduction)}: ", "bold red"), text.deduction_text(deduction))
         )
     for note in result.notes:
         console.print(f"Note: {text.printable(str(note))}")
@@ -114,17 +115,14 @@ def show(result: Result, reveal: bool = False) -> None:
     console.print(f"{result.assignment}. Data: {result.data}.", style="bold")
     for part in result.parts:
         if checks := result.checks_of(part.name):
-            collapsed = (
-                bool(result.todos) and is_untouched(checks) and not any(check.score for check in checks)
-            )
+            collapsed = bool(result.todos) and is_untouched(checks) and not any(check.score for check in checks)
             console.print(
                 ("" if collapsed else "\n") + _heading(result, part) + (", not started" if collapsed else ""),
                 style="bold",
             )
             show_checks(console, [] if collapsed else checks)
     console.print()
-    for todo in result.todos:
-        console.print(f"TODO {text.printable(str(todo))}")
+    show_todos(console, result.todos)
     show_remarks(console, result)
     for line in text.staff_lines(result, reveal):
         console.print(f"For staff: {line}", style="yellow")

@@ -7,6 +7,7 @@ from mlgrade.result import Check, Deduction, Exhibit, Outcome, Result, Status
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
 )
+_FOR_STAFF = (Outcome.GRADER_ERROR, Outcome.OUT_OF_MEMORY)
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 40
 
@@ -28,9 +29,7 @@ def sparkline(curve: Exhibit) -> str:
     low, span = min(finite), (max(finite) - min(finite)) or 1
     width = min(len(values), _SPARK_WIDTH)
     picked = [values[index * (len(values) - 1) // max(1, width - 1)] for index in range(width)]
-    bars = "".join(
-        "?" if value is None else _BARS[round((value / span - low / span) * 7) % 8] for value in picked
-    )
+    bars = "".join("?" if value is None else _BARS[round((value / span - low / span) * 7) % 8] for value in picked)
     return f"{curve.title}: {finite[0]:.3g} {bars} {'NaN' if values[-1] is None else f'{finite[-1]:.3g}'}"
 
 
@@ -46,6 +45,8 @@ def check_lines(check: Check) -> list[str]:
 
 def deduction_title(deduction: Deduction) -> str:
     scope = deduction.question or "the total"
+    if deduction.percent:
+        return f"-{points(deduction.percent)}% from {scope}"
     return f"Zero for {scope}" if deduction.points is None else f"-{points(deduction.points)} from {scope}"
 
 
@@ -80,7 +81,7 @@ def manual_line(result: Result) -> str:
 
 def staff_lines(result: Result, everything: bool) -> list[str]:
     """Faults of ours; with `everything`, also what hidden tests withhold from students."""
-    checks = [check for check in result.checks if everything or check.outcome is Outcome.GRADER_ERROR]
+    checks = [check for check in result.checks if everything or check.outcome in _FOR_STAFF]
     lines = [
         result.error,
         *result.staff_notes,

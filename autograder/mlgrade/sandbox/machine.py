@@ -9,6 +9,8 @@ _CGROUPS = Path("/sys/fs/cgroup")
 
 
 def _container_memory_mb() -> float:
+    if rehearsed := os.environ.get("MLGRADE_MEMORY_MB"):
+        return float(rehearsed)
     limits = [_CGROUPS / "memory.max", _CGROUPS / "memory/memory.limit_in_bytes"]
     membership = Path("/proc/self/cgroup")
     for line in membership.read_text().splitlines() if membership.exists() else []:

@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -34,6 +35,7 @@ class Allowance:
     seconds: float
     deadline: float
     memory_mb: float
+    is_cancelled: Callable[[], bool] = bool
 
 
 class Monitor(threading.Thread):
@@ -86,7 +88,7 @@ class Monitor(threading.Thread):
             Exceeded.MEMORY: memory > self.allowance.memory_mb,
             Exceeded.PROCESSES: alive > MAX_PROCESSES,
             Exceeded.TIME: self.seconds > self.allowance.seconds,
-            Exceeded.DEADLINE: time.monotonic() > self.allowance.deadline,
+            Exceeded.DEADLINE: time.monotonic() > self.allowance.deadline or self.allowance.is_cancelled(),
         }
         return next((limit for limit, is_over in limits.items() if is_over), None)
 

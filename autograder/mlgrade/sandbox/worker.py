@@ -36,7 +36,7 @@ class Stopped(Exception):
 
 class Worker(contextlib.AbstractContextManager["Worker"]):
     def __init__(
-        self, launcher: Launcher, setup: Setup, allowance: Allowance, on_event: Callable[[Event], None]
+        self, launcher: Launcher, setup: Setup, allowance: Allowance, on_event: Callable[[Event], str | None]
     ) -> None:
         self._on_event, self._own = on_event, setup.own
         self._stopped: Stopped | None = None
@@ -77,7 +77,8 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
             wire.dump(request, self._process.requests, keep)
             try:
                 while not isinstance(reply := self._receive(resolve), Returned | Raised):
-                    self._on_event(reply)
+                    if (answer := self._on_event(reply)) is not None:
+                        wire.dump(answer, self._process.requests)
                 return reply
             except (wire.WireError, msgspec.ValidationError, UnicodeError):
                 cause = "sent the grader something that it cannot read"
@@ -103,14 +104,10 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
         finally:
             self._clean_up()
         exceeded = self.monitor.exceeded
-        if (
-            status == -9 and not cause and not exceeded
-        ):  # killed from outside: the container ran out of memory
+        if status == -9 and not cause and not exceeded:  # killed from outside: the container ran out of memory
             exceeded = Exceeded.MEMORY
         ended = (
-            f"crashed Python ({signal.strsignal(-status)})"
-            if status < 0
-            else f"ended Python with exit code {status}"
+            f"crashed Python ({signal.strsignal(-status)})" if status < 0 else f"ended Python with exit code {status}"
         )
         self._stopped = Stopped(exceeded, cause or ended, self._last_place())
         return self._stopped

@@ -31,20 +31,14 @@ _SIGNAL_SCOPE_ABI = 6
 @cache
 def _libraries() -> list[Path]:
     """What Python needs to read. Not all of sys.path: an editable install puts the course on it."""
-    homes = [
-        Path(prefix, part)
-        for prefix in {sys.prefix, sys.base_prefix}
-        for part in ("bin", "lib", "pyvenv.cfg")
-    ]
+    homes = [Path(prefix, part) for prefix in {sys.prefix, sys.base_prefix} for part in ("bin", "lib", "pyvenv.cfg")]
     packages = [Path(entry) for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))]
     paths = [*homes, *packages, Path(sysconfig.get_path("stdlib")), Path(__file__).parent.parent]
     return [path.resolve() for path in paths if path.exists()]
 
 
 def _open_to_all(path: Path) -> bool:
-    return bool(path.stat().st_mode & stat.S_IROTH) and all(
-        up.stat().st_mode & stat.S_IXOTH for up in path.parents
-    )
+    return bool(path.stat().st_mode & stat.S_IROTH) and all(up.stat().st_mode & stat.S_IXOTH for up in path.parents)
 
 
 @cache
@@ -159,6 +153,8 @@ def _restrict_calls(shielded_pid: int | None) -> None:
             for pid in {shielded_pid, os.getppid()}:
                 calls.add_rule(refuse, name, seccomp.Arg(0, seccomp.MASKED_EQ, 0xFFFFFFFF, pid))
     calls.load()
+    # Path.touch() creates a file only if setting its time fails.
+    os.utime = lambda path, *_, dir_fd=None, **__: os.stat(path, dir_fd=dir_fd) and None
 
 
 def canary(secrets: list[str], private_folder: str, shared_folder: str, judge_pid: int) -> list[str]:
@@ -172,9 +168,9 @@ def canary(secrets: list[str], private_folder: str, shared_folder: str, judge_pi
 
     attempts: dict[str, Callable[[], None]] = {
         **{f"read {path}": partial(read, path) for path in secrets},
-        "write to the judge's files": lambda: Path(private_folder, "canary").touch(),
+        "write to the judge's files": lambda: open(Path(private_folder, "canary"), "x").close(),
         "signal the judge": lambda: os.kill(judge_pid, 0) if os.name == "posix" else None,
-        "write to shared temporary folders": lambda: Path(shared_folder, "canary").touch(),
+        "write to shared temporary folders": lambda: open(Path(shared_folder, "canary"), "x").close(),
         "use the network": lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM).close(),
     }
     possible = []

@@ -31,9 +31,7 @@ class Channel:
         return wire.load(self._incoming, resolve=lambda token: self._kept[token.index])
 
     def send(self, reply: Reply) -> None:
-        message = {"type": type(reply).__name__} | {
-            key: getattr(reply, key) for key in reply.__struct_fields__
-        }
+        message = {"type": type(reply).__name__} | {key: getattr(reply, key) for key in reply.__struct_fields__}
         if os.getpid() == self.pid:  # a process that the student forked has no voice
             with self._lock:
                 wire.dump(message, self._outgoing, self._keep, wire.MAX_HEADER_BYTES)

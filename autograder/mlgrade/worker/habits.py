@@ -11,6 +11,8 @@ import os
 import random
 import signal
 import sys
+import threading
+import zlib
 from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, NoReturn
@@ -18,9 +20,10 @@ from typing import Any, NoReturn
 import numpy as np
 
 from mlgrade.worker.channel import Channel
-from mlgrade.worker.protocol import HabitSeen, Place
+from mlgrade.worker.protocol import FigureShown, HabitSeen, Place
 
 MAX_PRINTED = 2**20
+_MAX_WATCHED_BYTES = 2**20
 _SPAWNS = {"os.fork", "os.system", "os.posix_spawn", "subprocess.Popen"}
 
 
@@ -42,11 +45,18 @@ def _no_input(*_: object) -> NoReturn:
     raise EOFError("input() waits for a person, and there is none during grading")
 
 
+def fingerprints(arguments: list[Any]) -> list[int]:
+    """Enough to notice that an array was written to, or that a list grew or shrank."""
+    small_arrays = (item for item in arguments if isinstance(item, np.ndarray) and item.nbytes <= _MAX_WATCHED_BYTES)
+    lists = (item for item in arguments if isinstance(item, list))
+    return [*(zlib.crc32(array.tobytes()) for array in small_arrays), *map(len, lists)]
+
+
 class Habits:
     """Also an import hook, so that a library is adapted whether or not it was preloaded."""
 
-    def __init__(self, channel: Channel, seed: int) -> None:
-        self._channel, self._seed = channel, seed
+    def __init__(self, channel: Channel, seed: int, keep_figures: bool) -> None:
+        self._channel, self._seed, self._keep_figures = channel, seed, keep_figures
         self._spawned_at: Place | None = None
         self._adapters: dict[str, Callable[[Any], None]] = {
             "torch": self._adapt_torch,
@@ -102,8 +112,11 @@ class Habits:
             *__: Any,
             **___: Any,
         ) -> Any:
+            from unittest import mock
+
             self._channel.report_habit("pool")
-            return multiprocessing.pool.ThreadPool(1, initializer, initargs)
+            with mock.patch.object(multiprocessing.context.BaseContext, "Lock", lambda _: threading.Lock()):
+                return multiprocessing.pool.ThreadPool(1, initializer, initargs)
 
         channel = self._channel
 
@@ -122,6 +135,11 @@ class Habits:
             self._channel.report_habit("chdir")
         elif event in _SPAWNS:
             self._spawned_at = self._channel.current_place()
+
+    def report_mutation(self, function: Any) -> None:
+        code = getattr(function, "__code__", None)
+        if place := code and self._channel.place_among([(code.co_filename, code.co_firstlineno)]):
+            self._channel.report(HabitSeen("mutates", place))
 
     def after_call(self) -> None:
         place, self._spawned_at = self._spawned_at, None
@@ -152,5 +170,8 @@ class Habits:
     def _adapt_pyplot(self, pyplot: Any) -> None:
         def show(*_: object, **__: object) -> None:
             self._channel.report_habit("show")
+            if self._keep_figures and pyplot.get_fignums():
+                pyplot.savefig(png := io.BytesIO(), format="png", dpi=72)
+                self._channel.send(FigureShown(png.getvalue()))
 
         pyplot.show = pyplot.pause = pyplot.waitforbuttonpress = show

@@ -9,7 +9,7 @@ from mlgrade.course.config import Rule
 SUBMISSION = "submission"
 Place = tuple[str, int]
 Habit = Literal[
-    "script", "script_failed", "script_slow", "prints", "show", "chdir", "loader", "pool", "process"
+    "script", "script_failed", "script_slow", "prints", "show", "chdir", "loader", "pool", "process", "mutates"
 ]
 
 
@@ -19,6 +19,14 @@ class Layers(Struct, frozen=True):
     user: bool = False
     landlock: bool = False
     seccomp: bool = False
+
+
+class Aids(Struct, frozen=True):
+    """For people running their own code."""
+
+    debug: bool = False
+    trace: Literal["functions", "lines"] | None = None
+    figures: bool = False
 
 
 class Setup(Struct, kw_only=True):
@@ -33,6 +41,7 @@ class Setup(Struct, kw_only=True):
     seconds: float = 10
     memory_mb: int = 1024
     layers: Layers = Layers()
+    aids: Aids = Aids()
     judge_pid: int = 0
 
 
@@ -65,5 +74,21 @@ class HabitSeen(Struct, tag=True):
     family: str = ""
 
 
-Event = RuleSeen | HabitSeen
+class Entered(Struct, tag=True):
+    """With `trace`: this line, or the function that begins there, has run."""
+
+    place: Place
+
+
+class FigureShown(Struct, tag=True):
+    png: bytes
+
+
+class Prompt(Struct, tag=True):
+    """With `debug`: the debugger has said this, and waits for a command."""
+
+    text: str
+
+
+Event = RuleSeen | HabitSeen | Entered | FigureShown | Prompt
 Reply = Returned | Raised | Event

@@ -17,9 +17,10 @@ from mlgrade import wire
 from mlgrade.files import write_tree
 from mlgrade.worker import boundary
 from mlgrade.worker.channel import Channel
-from mlgrade.worker.habits import Habits
+from mlgrade.worker.habits import Habits, fingerprints
 from mlgrade.worker.loader import Finder, family_of
 from mlgrade.worker.protocol import SUBMISSION, Raised, Returned, Setup
+from mlgrade.worker.trace import start_tracing
 
 _leave = os._exit
 
@@ -40,7 +41,14 @@ class _Session:
         sys.argv[1:] = []
         sys.path.insert(0, str(self._root))
         channel.know_files(self._folder, setup.own)
-        self._habits = Habits(channel, setup.seed)
+        self._habits = Habits(channel, setup.seed, setup.aids.figures)
+        self._examine: Callable[[BaseException], None] = lambda error: None
+        if setup.aids.debug:
+            from mlgrade.worker.debugger import Debugger
+
+            self._examine = Debugger(channel).examine
+        if setup.aids.trace:
+            start_tracing(channel, every_line=setup.aids.trace == "lines")
         self._finder = Finder(setup, self._folder, channel)
         sys.meta_path.insert(0, self._finder)
         self._probes = cache(self._load_probes)
@@ -70,18 +78,22 @@ class _Session:
     def answer(self, origin: Any, names: list[str], args: list[Any], kwargs: dict[str, Any]) -> None:
         try:
             os.chdir(self._root)
-            value = self._target(origin, names)(*args, **kwargs)
+            function = self._target(origin, names)
+            before = fingerprints(args) if origin == "student" else None
+            value = function(*args, **kwargs)
+            # A function that returns nothing is meant to work in place.
+            if before and value is not None and before != fingerprints(args):
+                self._habits.report_mutation(function)
             self._habits.after_call()
             sys.stderr.flush()
             self._channel.send(Returned(value))
         except BaseException as error:
+            self._examine(error)
             self._channel.send(self._explain(error))
 
     def _explain(self, error: BaseException) -> Raised:
         traceback.clear_frames(error.__traceback__)  # frees what a MemoryError was holding
-        if isinstance(
-            error, NameError
-        ):  # the top-level statement that should have made the name is the cause
+        if isinstance(error, NameError):  # the top-level statement that should have made the name is the cause
             error = self._finder.failures.get(error.name or "", error)
         frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
         message = str(error)

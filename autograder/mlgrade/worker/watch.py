@@ -20,15 +20,33 @@ from mlgrade.worker.channel import Channel
 from mlgrade.worker.protocol import RuleSeen
 
 _WATCH = "__mlgrade_watch__"
+_CALL_THEIR_ARGUMENT = {
+    "map",
+    "starmap",
+    "filter",
+    "reduce",
+    "submit",
+    "delayed",
+    "apply",
+    "apply_along_axis",
+    "vectorize",
+}
 _Match = tuple[Rule, str]
 
 
 def instrument(tree: Any) -> Any:
     tree = copy.deepcopy(tree)
     for node in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
-        name = ast.copy_location(ast.Name(_WATCH, ast.Load()), node)
-        node.func = ast.copy_location(ast.Call(name, [node.func], []), node)
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Name() | ast.Attribute(), *_]):
+                node.args[0] = _watched(node.args[0], node) if name in _CALL_THEIR_ARGUMENT else node.args[0]
+        node.func = _watched(node.func, node)
     return tree
+
+
+def _watched(callee: ast.expr, call: ast.Call) -> ast.expr:
+    name = ast.copy_location(ast.Name(_WATCH, ast.Load()), call)
+    return ast.copy_location(ast.Call(name, [callee], []), call)
 
 
 def _resolve(dotted: str) -> object:
@@ -76,21 +94,13 @@ class Watcher:
 
     def watch(self, callee: Any) -> Any:
         kind = type(callee)
-        if (
-            kind is BuiltinMethodType
-            and (owner := callee.__self__) is not None
-            and type(owner) is not ModuleType
-        ):
+        if kind is BuiltinMethodType and (owner := callee.__self__) is not None and type(owner) is not ModuleType:
             # A method of a built-in object, such as `list.append`: the commonest call, so the shortest path.
-            matches = self._matches(type(owner)) or self._matches(
-                getattr(type(owner), callee.__name__, callee)
-            )
+            matches = self._matches(type(owner)) or self._matches(getattr(type(owner), callee.__name__, callee))
         elif kind is MethodType:
             owner = callee.__self__
             by_class = self._matches(owner if isinstance(owner, type) else type(owner))
             matches = [match for match in by_class if not match[0].call] + self._matches(callee.__func__)
-        elif callee is map:
-            return lambda function, *items: map(self.watch(function), *items)
         elif callee is eval or callee is exec:
             return functools.partial(_run_watched, callee)
         elif kind is functools.partial:

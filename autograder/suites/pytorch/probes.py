@@ -70,7 +70,7 @@ def _hits(scores: Tensor, labels: Tensor) -> float:
 _COUNTERS: dict[str | None, Callable[[Tensor, Tensor], float] | None] = {
     None: None,
     "hits": _hits,
-    "half a point each": lambda scores, labels: len(labels) / 2,
+    "every row": lambda scores, labels: len(labels),
 }
 
 

@@ -32,9 +32,7 @@ def main() -> None:
         return subprocess.run(command, capture_output=quietly).returncode == 0
 
     requirements, wheel = HERE / "requirements.txt", next(HERE.glob("mlgrade-*.whl"))
-    torch = [
-        line for line in requirements.read_text().split() if line.startswith(("torch==", "torchvision=="))
-    ]
+    torch = [line for line in requirements.read_text().split() if line.startswith(("torch==", "torchvision=="))]
     # On Linux, PyPI's torch is a CUDA build of several GB. A wheel that pip has locally comes first.
     has_torch = (
         not torch
@@ -43,9 +41,7 @@ def main() -> None:
         or install("--no-deps", "--index-url", TORCH_CPU_INDEX, *torch)
     )
     if not (has_torch and install("-r", str(requirements), "-c", str(HERE / "constraints.txt"), str(wheel))):
-        sys.exit(
-            "The installation failed; pip's reason is above. Check your connection, then run this again."
-        )
+        sys.exit("The installation failed; pip's reason is above. Check your connection, then run this again.")
     print(f"\nInstalled. Check your work with: {os.path.relpath(programs / 'mlgrade')} check")
 
 

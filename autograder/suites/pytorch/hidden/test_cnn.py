@@ -15,7 +15,7 @@ def test_cnn_arguments(student):
 
 def check_counter_is_used(student, loop, expected):
     case = classification(rows=11, batch_size=5, seed=40)
-    seen = student.run(probes.run_loop, loop, *case, counter="half a point each", epochs=2)
+    seen = student.run(probes.run_loop, loop, *case, counter="every row", epochs=2)
     hint = "Call the function that is passed in as correct_num_func, whichever it is."
     assert_close(pair(seen["returned"], loop)[1], expected, "the accuracy", hint=hint)
 
@@ -25,7 +25,7 @@ def check_counter_is_used(student, loop, expected):
 @needs("test_train_accuracy")
 def test_train_uses_given_counter(student):
     """train counts with the correct_num_func that it is given."""
-    check_counter_is_used(student, "train", [0.5, 0.5])
+    check_counter_is_used(student, "train", [1, 1])
 
 
 @weight(1)
@@ -33,4 +33,4 @@ def test_train_uses_given_counter(student):
 @needs("test_test_accuracy")
 def test_test_uses_given_counter(student):
     """test counts with the correct_num_func that it is given."""
-    check_counter_is_used(student, "test", 0.5)
+    check_counter_is_used(student, "test", 1)

@@ -18,7 +18,9 @@ def test_two_layer_input_features(student):
 def test_train_other_settings(student, reference):
     """train follows the loader, optimizer and number of epochs that it is given."""
     case = regression(rows=13, batch_size=6, seed=20)
-    seen, expected = (code.run(probes.run_loop, "train", *case, epochs=5, momentum=0.5) for code in (student, reference))
+    seen, expected = (
+        code.run(probes.run_loop, "train", *case, epochs=5, momentum=0.5) for code in (student, reference)
+    )
     assert_close(seen["weights"], expected["weights"], "the weight matrix")
     assert_close(seen["returned"], expected["returned"], "the list of epoch losses")
 

@@ -1,0 +1,27 @@
+"""mlgrade new"""
+
+import re
+from argparse import Namespace
+from pathlib import Path
+
+from mlgrade.authoring.templates import fill_templates
+from mlgrade.course.assignment import SUITES
+from mlgrade.errors import UsageError
+from mlgrade.files import write_tree
+
+_IGNORED = "/dist/\n/data/*/real/\n/data/*/stand-in/\n/data/*/.*/\n__pycache__/\n"
+
+
+def run(arguments: Namespace) -> int:
+    name, here = arguments.name, Path.cwd()
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise UsageError(f"{name!r} will be a folder's name: use letters, digits, - and _.")
+    course = next((folder for folder in [here, *here.parents] if (folder / SUITES).is_dir()), here)
+    for folder in (course / SUITES / name, course / "solution" / name):
+        if folder.exists():
+            raise UsageError(f"{folder} exists already, and nothing was changed.")
+    files = fill_templates("new", name=name)
+    write_tree(course, files if (course / ".gitignore").exists() else files | {".gitignore": _IGNORED.encode()})
+    print(f"Wrote, in {course}:", *files, sep="\n  ")
+    print(f"Next: mlgrade verify {name}\nKeep this folder private: it holds the solution and the hidden tests.")
+    return 0

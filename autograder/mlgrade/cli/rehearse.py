@@ -1,0 +1,41 @@
+"""mlgrade rehearse"""
+
+import json
+import sys
+import tempfile
+from argparse import Namespace
+from pathlib import Path
+
+from mlgrade.authoring.package import zip_path
+from mlgrade.authoring.rehearse import MB_PER_CPU, Container
+from mlgrade.course.assignment import Assignment
+from mlgrade.errors import UsageError
+from mlgrade.files import write_atomically
+
+
+def run(arguments: Namespace) -> int:
+    if sys.platform != "linux":
+        raise UsageError("Gradescope runs on Linux, and so must a rehearsal. The TA guide shows how, in a container.")
+    assignment = Assignment.find(arguments.name)
+    built, upload = zip_path(assignment, "autograder"), arguments.path or assignment.solution
+    if not built.exists():
+        raise UsageError(f"There is no {built}. Run `mlgrade package {assignment.name}` first.")
+    if not upload.exists():
+        raise UsageError(f"{upload} does not exist.")
+    seconds = arguments.minutes * 60 if arguments.minutes else assignment.config.limits.total_seconds
+    with tempfile.TemporaryDirectory(prefix="mlgrade-rehearsal-") as folder:
+        container = Container(Path(folder), built)
+        if arguments.no_setup:
+            container.use_installed_packages()
+        else:
+            container.set_up()
+        rehearsal = container.grade(upload, arguments.cpus, seconds)
+    if arguments.json:
+        write_atomically(arguments.json, json.dumps(rehearsal.results, indent=1).encode())
+    score, extra = rehearsal.results["score"], rehearsal.results.get("extra_data", {})
+    print(rehearsal.log if "max_score" in extra else rehearsal.log + rehearsal.results["output"])
+    print(
+        f"Gradescope would record {score:g} points. On {arguments.cpus:g} CPU the run takes "
+        f"{rehearsal.seconds:.0f} of {seconds:g} s, and {rehearsal.peak_mb:.0f} of {arguments.cpus * MB_PER_CPU:g} MB."
+    )
+    return int(extra.get("status") != "graded" or (not arguments.path and score < extra["max_score"]))

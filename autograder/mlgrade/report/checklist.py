@@ -1,0 +1,51 @@
+"""The student's view of the public tests: what went wrong, then where each question stands."""
+
+from rich.console import Console
+from rich.text import Text
+
+from mlgrade.report import terminal, text
+from mlgrade.result import Outcome, Part, Result
+
+_STYLES = {"done": "green", "failing": "red", "not started": "dim", "in progress": "yellow"}
+
+
+def _state(result: Result, part: Part) -> str:
+    checks = result.checks_of(part.name)
+    if all(check.outcome is Outcome.PASSED for check in checks):
+        return "failing" if any(lost.question == part.name for lost in result.deductions) else "done"
+    if terminal.is_untouched(checks):
+        return "in progress" if any(check.score for check in checks) else "not started"
+    return "failing"
+
+
+def show_checklist(console: Console, result: Result) -> None:
+    parts = [part for part in result.parts if result.checks_of(part.name)]
+    for part in parts:
+        checks = result.checks_of(part.name)
+        if _state(result, part) == "failing" or any(check.measurements for check in checks):
+            console.print(f"\n{part.name}", style="bold")
+            quiet = (Outcome.PASSED, Outcome.BLOCKED, Outcome.NOT_IMPLEMENTED)
+            terminal.show_checks(
+                console, [check for check in checks if check.outcome not in quiet or check.measurements]
+            )
+    console.print()
+    terminal.show_remarks(console, result)
+    for line in text.staff_lines(result, everything=False):
+        console.print(f"For staff: {line}", style="yellow")
+    width, hidden = max((len(part.name) for part in parts), default=0), 0.0
+    for part in parts:
+        public = sum(check.max_score or 0 for check in result.checks_of(part.name))
+        hidden += part.points - public
+        score = f"{text.points(result.question_score(part.name))}/{text.points(public)}"
+        state, extra = _state(result, part), " (extra credit)" if part.extra_credit else ""
+        console.print(Text.assemble(f"  {part.name:{width}}  ", (f"{state:11}", _STYLES[state]), f" {score:>7}{extra}"))
+    waiting = [check.location for check in result.checks if check.outcome is Outcome.NOT_IMPLEMENTED]
+    if todo := next((todo for place in waiting for todo in result.todos if todo.location == place), None):
+        console.print(f"\nNext TODO: {text.printable(str(todo))}", style="bold")
+    elif result.todos:
+        console.print(f"\nStill open: {text.printable(str(result.todos[0]))}", style="bold")
+    manual = sum(part.points for part in result.parts if part.manual)
+    console.print(
+        f"\nThese are the public tests. Hidden tests of these questions hold {text.points(hidden)} more points"
+        + (f", and staff grade {text.points(manual)} by hand." if manual else ".")
+    )
