@@ -11,7 +11,7 @@ from hypothesis import settings
 from mlgrade.authoring.record import load_suite
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
-from mlgrade.judge.plugin import Options
+from mlgrade.judge.options import Options
 from mlgrade.judge.run import Grader
 from mlgrade.sandbox.launcher import Launcher
 
