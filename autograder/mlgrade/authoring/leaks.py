@@ -16,7 +16,7 @@ _IMPORT = re.compile(r"\s*(import|from) ")
 
 def _squeeze(text: bytes) -> bytes:
     """Without the layout, comment signs and quoting by which a copy may differ, also inside a notebook."""
-    return text.replace(b"\\n", b"").translate(None, b" \t\r\n#>\"',\\")
+    return text.replace(b"\\n", b"").replace(b"\\t", b"").translate(None, b" \t\r\n#>\"',\\")
 
 
 def _passages(region: Region) -> Iterator[tuple[int, bytes]]:
@@ -49,6 +49,4 @@ def refuse_leaks(files: Mapping[str, bytes], regions: Iterable[Region]) -> None:
         if passage in text
     ]
     if leaks:
-        raise UsageError(
-            "\n".join(["Hidden solution text would reach students. Remove or reword it:", *leaks[:10]])
-        )
+        raise UsageError("\n".join(["Hidden solution text would reach students. Remove or reword it:", *leaks[:10]]))

@@ -4,12 +4,15 @@ import importlib.util
 
 from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.markers import BEGIN, Region, make_stencil
+from mlgrade.authoring.notebook import notebook_stencil
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, write_tree
 
 
 def _convert(name: str, content: bytes, source: str) -> tuple[bytes, list[Region]]:
+    if name.endswith(".ipynb"):
+        return notebook_stencil(content, source)
     if not name.endswith((".py", ".md")):
         if BEGIN.encode() in content:
             raise UsageError(f"{source}: markers work only in Python, Markdown and notebook files.")
@@ -29,13 +32,9 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
         source = f"solution/{assignment.name}/{name}"
         files[name], regions = _convert(name, content, source)
         if name in assignment.config.files.editable and not regions:
-            raise UsageError(
-                f"{source} is editable but has no `# {BEGIN}` region, so all of it would be handed out."
-            )
+            raise UsageError(f"{source} is editable but has no `# {BEGIN}` region, so all of it would be handed out.")
         if name not in assignment.config.files.editable and regions:
-            raise UsageError(
-                f"{source} has a hidden region, so assignment.toml must list it in files.editable."
-            )
+            raise UsageError(f"{source} has a hidden region, so assignment.toml must list it in files.editable.")
         hidden += regions
     refuse_leaks(files, hidden)
     return files, hidden

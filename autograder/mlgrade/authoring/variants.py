@@ -4,6 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+from mlgrade.authoring.notebook import edit_notebook
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.config import Name, Table, read_toml
 from mlgrade.errors import UsageError
@@ -24,6 +25,7 @@ class Spec(Table, frozen=True):
     may_lose: list[Name] = []
     says: list[Name] = []
     only: list[Name] = []
+    skip: list[Name] = []
     remove: list[Name] = []
     edits: list[Edit] = []
 
@@ -62,10 +64,13 @@ def copy_solution(assignment: Assignment, target: Path) -> Path:
 
 
 def _apply(edit: Edit, path: Path) -> int:
-    """Make the edit if its text occurs once; return how often it occurs."""
+    """Make the edit, and return how often its text occurred."""
+    if path.suffix == ".ipynb":
+        edited, count = edit_notebook(path.read_bytes(), edit.old, edit.new)
+        path.write_bytes(edited)
+        return count
     text = path.read_text(encoding="utf-8")
-    if text.count(edit.old) == 1:
-        path.write_text(text.replace(edit.old, edit.new), encoding="utf-8")
+    path.write_text(text.replace(edit.old, edit.new), encoding="utf-8")
     return text.count(edit.old)
 
 

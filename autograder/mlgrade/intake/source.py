@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import PurePosixPath
 
+from mlgrade.notebook.cells import has_same_code
+from mlgrade.notebook.layout import layout_of
 from mlgrade.result import Location, Note
 
 _GAP = "__student_part__"
@@ -27,6 +29,8 @@ def _parse(source: bytes) -> ast.Module | None:
 
 def locate(files: dict[str, bytes], file: str, line: int) -> Location | None:
     """A place in the submission, with its code; None if there is no such place."""
+    if layout := layout_of(files.get(file, b"")):
+        return layout.locate(line)
     lines = files.get(file, b"").splitlines()
     if not 0 < line <= len(lines):
         return None
@@ -42,11 +46,7 @@ def find_definition(files: dict[str, bytes], root: str, dotted: str) -> Location
             continue
         body, line = tree.body, 0
         for name in names[split:]:
-            found = [
-                node
-                for node in body
-                if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name
-            ]
+            found = [node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name]
             if not found:
                 break
             body, line = found[-1].body, found[-1].lineno
@@ -99,9 +99,7 @@ class _Essence(ast.NodeTransformer):
                 return ast.Expr(ast.Name(_GAP))
             case ast.Raise() if self.with_gaps and _open_task(node):
                 return ast.Expr(ast.Name(_GAP))
-            case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if (
-                name in self.settings
-            ):
+            case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if name in self.settings:
                 return ast.Expr(ast.Name(name))
             case ast.Constant():
                 node.kind = None
@@ -125,10 +123,10 @@ def is_unchanged(name: str, original: bytes, submitted: bytes, settings: Collect
     """Line ends, spacing, comments, docstrings, the order of imports and settings' values do not count."""
     if original == submitted:
         return True
+    if name.endswith(".ipynb"):
+        return has_same_code(original, submitted)
     if not name.endswith(".py"):
-        return (
-            original.removeprefix(b"\xef\xbb\xbf").split() == submitted.removeprefix(b"\xef\xbb\xbf").split()
-        )
+        return original.removeprefix(b"\xef\xbb\xbf").split() == submitted.removeprefix(b"\xef\xbb\xbf").split()
     essence = _essence(submitted, settings, with_gaps=False)
     return essence is not None and essence == _essence(original, settings, with_gaps=False)
 

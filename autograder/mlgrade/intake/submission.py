@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from mlgrade.course.config import Config, Penalty
 from mlgrade.intake.matching import (
+    MAX_CANDIDATES,
     best_candidates,
     find_candidates,
     find_helpers,
@@ -15,6 +16,8 @@ from mlgrade.intake.matching import (
 )
 from mlgrade.intake.source import first_edit_outside_todos, is_unchanged, open_todos
 from mlgrade.intake.upload import Member, Refusal, Upload, is_archive
+from mlgrade.notebook.convert import Converted, convert
+from mlgrade.notebook.document import NotANotebook
 from mlgrade.result import Deduction, Location, Note
 
 
@@ -50,6 +53,7 @@ def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known
     with Upload() as upload:
         members = upload.members(path)
         candidates = find_candidates(members, config.files.all)
+        _offer_renamed_notebooks(config, members, candidates)
         chosen = _choose(submission, config, candidates)
         if not any(candidates[name] for name in config.files.editable):
             listing = ", ".join(str(member.path) for member in members[:8]) or "no files"
@@ -57,19 +61,48 @@ def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known
         for name, member in chosen.items():
             _adopt(submission, config, name, member.read())
         taken = {member for found in candidates.values() for member in found}
-        helpers = {
-            name: text for name, text in find_helpers(members, chosen, taken).items() if name not in stencil
-        }
+        helpers = {name: text for name, text in find_helpers(members, chosen, taken).items() if name not in stencil}
     submission.files |= helpers
     submission.own += helpers
-    graded = [name for name in config.files.editable if name not in submission.unusable]
-    submission.todos = list(open_todos(submission.files, graded))
+    modules = [_as_python(submission, config, name, stencil[name]) for name in config.files.editable]
+    submission.todos += open_todos(submission.files, [name for name in modules if name not in submission.unusable])
     for link in [member for member in members if member.is_link][:5]:
         submission.notes.append(Note(f"Refused {link.path}: links and special files are not followed."))
     _check_required(submission, config, members)
     if name_is_known:
         _check_archive_name(submission, config, chosen)
     return submission
+
+
+def _offer_renamed_notebooks(config: Config, members: list[Member], candidates: dict[str, list[Member]]) -> None:
+    """Nothing imports a notebook, so its name is often changed."""
+    spare = [member for member in members if member.path.suffix.lower() == ".ipynb"]
+    spare = [member for member in spare if not any(member in found for found in candidates.values())]
+    for name in config.files.editable:
+        if name.endswith(".ipynb") and not candidates[name] and len(spare) <= MAX_CANDIDATES:
+            candidates[name] = spare
+
+
+def _as_python(submission: Submission, config: Config, name: str, original: bytes) -> str:
+    """Puts x.py in the place of x.ipynb, and of any export of that name. Returns the name of the file to import."""
+    if not name.endswith(".ipynb"):
+        return name
+    module = f"{name.removesuffix('.ipynb')}.py"
+    try:
+        converted = convert(name, submission.files.pop(name), original)
+    except NotANotebook as error:
+        if len(config.files.editable) == 1:
+            raise Refusal(f"{name} {error}") from None
+        submission.unusable[name] = f"{name} {error}"
+        converted = Converted(b"", [Note(submission.unusable[name])], [])
+    if name in submission.unusable:
+        submission.unusable[module] = submission.unusable.pop(name)
+    else:
+        submission.todos += converted.todos
+    submission.files[module] = converted.python
+    submission.own = [*(own for own in submission.own if own not in (name, module)), module]
+    submission.notes += converted.notes
+    return module
 
 
 def _choose(submission: Submission, config: Config, candidates: dict[str, list[Member]]) -> dict[str, Member]:
@@ -92,15 +125,11 @@ def _choose(submission: Submission, config: Config, candidates: dict[str, list[M
             elif not others and member.path.name != PurePosixPath(name).name:
                 submission.notes.append(Note(f"Graded {member.path} as {name}."))
         elif name in config.files.editable:
-            submission.notes.append(
-                Note(f"{name} is not in the upload, so the stencil's version was graded.")
-            )
+            submission.notes.append(Note(f"{name} is not in the upload, so the stencil's version was graded."))
     return chosen
 
 
-def _is_another_file(
-    submission: Submission, name: str, member: Member, candidates: dict[str, list[Member]]
-) -> bool:
+def _is_another_file(submission: Submission, name: str, member: Member, candidates: dict[str, list[Member]]) -> bool:
     """Of the expected files that a member could be, it is the one with which it shares most lines."""
     homes = [home for home, found in candidates.items() if member in found]
     if len(homes) == 1:
@@ -118,23 +147,20 @@ def _adopt(submission: Submission, config: Config, name: str, content: bytes) ->
     submission.files[name] = content
     if name in config.files.editable or not is_unchanged(name, original, content):
         submission.own.append(name)
-    if name in config.files.editable and (line := first_edit_outside_todos(original, content)):
+    is_module = name in config.files.editable and not name.endswith(".ipynb")
+    if is_module and (line := first_edit_outside_todos(original, content)):
         reason = f"{name} was edited outside its TODO regions, at or after `{line[:80]}`."
         submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
 
 
 def matches_pattern(path: PurePosixPath, pattern: str) -> bool:
-    return any(
-        fnmatchcase(name, pattern.casefold()) for name in (path.name.casefold(), plain_name(path.name))
-    )
+    return any(fnmatchcase(name, pattern.casefold()) for name in (path.name.casefold(), plain_name(path.name)))
 
 
 def _check_required(submission: Submission, config: Config, members: list[Member]) -> None:
     for required in config.hand_in.required:
         usable = (member for member in members if member.size and not member.is_link)
-        if found := next(
-            (member for member in usable if matches_pattern(member.path, required.pattern)), None
-        ):
+        if found := next((member for member in usable if matches_pattern(member.path, required.pattern)), None):
             submission.notes.append(Note(f"Found {found.path.name}."))
         else:
             reason = f"The hand-in has no {required.pattern}, or it is empty."
@@ -145,19 +171,13 @@ def fits_template(name: str, template: str) -> bool:
     """In a template, {id} is a word with a digit in it and any other {field} is any text."""
     parts = re.split(r"(\{\w+\})", template)
     fields = dict.fromkeys(parts[1::2], ".+") | {"{id}": r"(?=[^\W_]*\d)[^\W_]+"}
-    return bool(
-        re.fullmatch("".join(fields.get(part) or re.escape(part) for part in parts), name, re.IGNORECASE)
-    )
+    return bool(re.fullmatch("".join(fields.get(part) or re.escape(part) for part in parts), name, re.IGNORECASE))
 
 
 def _check_archive_name(submission: Submission, config: Config, chosen: dict[str, Member]) -> None:
     archives = [part for member in chosen.values() for part in member.path.parts[:-1] if is_archive(part)]
     names = {name for archive in set(archives) for name in names_before_upload(archive)}
     templates = config.hand_in.archive
-    if (
-        names
-        and templates
-        and not any(fits_template(name, template) for name in names for template in templates)
-    ):
+    if names and templates and not any(fits_template(name, template) for name in names for template in templates):
         reason = f"The archive is called {archives[0]}; it should be {' or '.join(templates)}."
         submission.penalise("format", config.hand_in.format_penalty, reason)

@@ -16,11 +16,12 @@ UNUSABLE_VALUE = (TypeError, ValueError, LookupError, AttributeError)
 _GUARD = 'Put script code under `if __name__ == "__main__":`.'
 _HABITS: dict[Habit, str] = {
     "script": f"Script code here was skipped; your definitions were graded. {_GUARD}",
-    "script_slow": f"This statement ran too long on import and was stopped; your definitions were graded. {_GUARD}",
+    "script_slow": "This statement ran too long on import and was stopped; your definitions were graded.",
     "script_failed": "This statement raised {family} on import; the rest of the file was graded.",
     "prints": "This printed more than 1 MB; the rest was dropped.",
     "show": "No plot window opens during grading; the code went on.",
     "chdir": "The working directory was changed here; it is put back after each call.",
+    "mutates": "This function changed an argument. Grading passes copies, but your own code would see the change.",
     "loader": "This DataLoader ran without worker processes during grading.",
     "pool": "This pool ran its jobs one after another during grading.",
     "process": "A process started here was still running, and was stopped after the test.",
@@ -67,7 +68,7 @@ def explain_error(raised: Raised, location: Location | None, config: Config) -> 
         failure.problem = "This is Python 2 code, and grading uses Python 3."
         failure.hint = "Write print(...), range and input."
     elif family in ("SyntaxError", "IndentationError", "TabError"):
-        failure.problem = "This file has a syntax error, so it cannot be imported."
+        failure.problem = "This code has a syntax error, so it cannot be imported."
     elif family == "ModuleNotFoundError":
         failure.problem = "An import failed."
         packages = ", ".join(sorted({"numpy", *config.environment.packages}))
@@ -104,15 +105,11 @@ def explain_stop(stopped: Stopped, location: Location | None, allowance: Allowan
             problem = f"Your code started more than {MAX_PROCESSES} processes."
         case None:
             problem = "Your code ended the Python process."
-    return Failure(
-        problem, detail=stopped.cause and f"It {stopped.cause}.", outcome=Outcome.CRASHED, location=location
-    )
+    return Failure(problem, detail=stopped.cause and f"It {stopped.cause}.", outcome=Outcome.CRASHED, location=location)
 
 
 def out_of_time(location: Location | None = None) -> Failure:
-    problem = (
-        "Not finished: this test used up its share of the whole run's time. Staff can run it again with more."
-    )
+    problem = "Not finished: this test used up its share of the whole run's time. Staff can run it again with more."
     return Failure(problem, outcome=Outcome.UNFINISHED, location=location)
 
 

@@ -1,1 +1,1 @@
-"""Jupyter notebooks, graded without a kernel: intake turns one into a Python file that a worker loads."""
+"""Reading Jupyter notebooks, and turning a submitted one into a Python file that a worker can load."""

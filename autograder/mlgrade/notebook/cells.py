@@ -6,9 +6,9 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from mlgrade.intake.upload import MAX_SOURCE_BYTES
 from mlgrade.notebook.document import NotANotebook, read_notebook
 
+MAX_CODE_BYTES = 2**20
 _WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(time|timeit|capture|prun)\b.*")
 _TIMED_STATEMENT = re.compile(r"^([ \t]*(?:[\w, ]+= *)?)%time +(?=\S)", re.MULTILINE)
 _CONTINUED_MAGIC = re.compile(r"^[ \t]*(?:\w+ *= *)?[!%](?:.*\\\n)+.*", re.MULTILINE)
@@ -70,8 +70,8 @@ def without_magics(text: str) -> str:
 
 def code_cells(content: bytes) -> list[CodeCell]:
     cells = [pair for pair in enumerate(read_notebook(content).cells, 1) if pair[1].cell_type == "code"]
-    if sum(len(cell.source) for _, cell in cells) > MAX_SOURCE_BYTES:
-        raise NotANotebook(f"has more than {MAX_SOURCE_BYTES >> 20} MB of code. Take out pasted data.")
+    if sum(len(cell.source) for _, cell in cells) > MAX_CODE_BYTES:
+        raise NotANotebook(f"has more than {MAX_CODE_BYTES >> 20} MB of code. Take out pasted data.")
     return [CodeCell(number, cell.source, _id(cell), _pattern(cell)) for number, cell in cells if cell.source.strip()]
 
 

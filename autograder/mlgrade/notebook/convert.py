@@ -1,46 +1,37 @@
-"""Putting a Python file in the place of each submitted notebook."""
+"""Turning a submitted notebook into a Python file."""
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from mlgrade.intake.upload import Refusal
 from mlgrade.notebook.cells import CodeCell, code_cells
-from mlgrade.notebook.document import NotANotebook
 from mlgrade.notebook.layout import Answer, Cell, Layout
 from mlgrade.notebook.pairing import Pairing
 from mlgrade.result import Note
 
-if TYPE_CHECKING:
-    from mlgrade.intake.submission import Submission
-
 MAX_BROKEN_CELL_NOTES = 5
 
 
-def convert_notebooks(submission: "Submission", editable: list[str], stencil: dict[str, bytes]) -> None:
-    """x.ipynb becomes x.py, which also displaces an export of that name in the upload."""
-    for name in (name for name in editable if name.endswith(".ipynb")):
-        module, given = f"{name.removesuffix('.ipynb')}.py", code_cells(stencil[name])
-        try:
-            cells = code_cells(submission.files.pop(name))
-        except NotANotebook as error:
-            if len(editable) == 1:
-                raise Refusal(f"{name} {error}") from None
-            cells, submission.unusable[name] = code_cells(stencil[name]), f"{name} {error}"
-            submission.notes.append(Note(submission.unusable[name]))
-        if name in submission.unusable:
-            submission.unusable[module] = submission.unusable[name]
-        pairing = Pairing(given, cells)
-        submission.notes += _restore_locked(name, given, pairing, cells)
-        layout = _lay_out(name, given, pairing, cells)
-        submission.files[module] = b"\n".join([layout.header(), *(cell.python.encode() for cell in cells)])
-        submission.own = [own for own in submission.own if own not in (name, module)] + [module]
-        submission.notes += list(_broken_cells(layout))[:MAX_BROKEN_CELL_NOTES]
-        submission.todos += [
-            Note(answer.todo.removeprefix("TODO: "), layout.locate(answer.line))
-            for answer in layout.answers.values()
-            if not answer.cells and name not in submission.unusable
-        ]
+class Converted(NamedTuple):
+    """`todos` are the answer cells that are still empty."""
+
+    python: bytes
+    notes: list[Note]
+    todos: list[Note]
+
+
+def convert(name: str, content: bytes, stencil: bytes) -> Converted:
+    """Raises NotANotebook."""
+    given, cells = code_cells(stencil), code_cells(content)
+    pairing = Pairing(given, cells)
+    notes = _restore_locked(name, given, pairing, cells)
+    layout = _lay_out(name, given, pairing, cells)
+    unwritten = [answer for answer in layout.answers.values() if not answer.cells]
+    return Converted(
+        b"\n".join([layout.header(), *(cell.python.encode() for cell in cells)]),
+        notes + list(_broken_cells(layout))[:MAX_BROKEN_CELL_NOTES],
+        [Note(answer.todo.removeprefix("TODO: "), layout.locate(answer.line)) for answer in unwritten],
+    )
 
 
 def _restore_locked(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> list[Note]:

@@ -32,7 +32,7 @@ class Pairing:
     """`found` maps a cell of the stencil to the student's version of it, if there is one."""
 
     def __init__(self, stencil: list[CodeCell], submitted: list[CodeCell]) -> None:
-        self._stencil, self._submitted = stencil, submitted
+        self._stencil, self._submitted = stencil, list(submitted)
         self.found: dict[CodeCell, CodeCell] = {}
         self._added = dict.fromkeys(submitted)
         for matches in _EVIDENCE:

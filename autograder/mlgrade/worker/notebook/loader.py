@@ -10,10 +10,10 @@ from typing import Any
 from unittest.mock import MagicMock
 
 from mlgrade.notebook.layout import Answer, Cell, Layout, defined_names
-from mlgrade.notebook.outline import NotebookOutline
-from mlgrade.worker.loader import Finder, Loader
+from mlgrade.worker.module import Context, Loader
+from mlgrade.worker.notebook.outline import NotebookOutline
 from mlgrade.worker.protocol import Habit
-from mlgrade.worker.script import DEFINITIONS, bound_names, read_names
+from mlgrade.worker.script import bound_names, read_names
 
 
 class NotebookLoader(Loader):
@@ -21,15 +21,15 @@ class NotebookLoader(Loader):
     _imports_must_work = False  # one cell's `import google.colab` must not cost the other cells
     _flags = __future__.annotations.compiler_flag  # so an annotation may name what another cell imports
 
-    def __init__(self, name: str, path: str, finder: Finder, layout: Layout) -> None:
-        super().__init__(name, path, finder)
+    def __init__(self, name: str, path: str, context: Context, layout: Layout) -> None:
+        super().__init__(name, path, context)
         self.layout, self._title = layout, layout.name
 
     def exec_module(self, module: ModuleType) -> None:
         self._namespace = vars(module)
         self._namespace.update(get_ipython=MagicMock(), display=_display, __getattr__=self._missing_name)
         self._statements = list(_top_level(ast.parse(self.get_data(self.path), self.path).body[1:]))
-        self._outline = NotebookOutline(self._statements, self._finder.own_modules)
+        self._outline = NotebookOutline(self._statements, self._context.own_modules)
         if "tqdm" in set().union(*(cell.text.replace(".", " ").split() for cell in self.layout.cells)):
             _use_text_progress_bars()
         for cell in self.layout.cells:
@@ -38,7 +38,7 @@ class NotebookLoader(Loader):
         script = self._outline.script()
         needed = self._outline.needed(script)
         self._skipped = [statement for statement in script if statement not in needed]
-        with self._finder.watcher.loading():
+        with self._context.watcher.loading():
             for statement in _in_working_order([one for one in self._statements if one not in self._skipped]):
                 self._run(statement)
 
@@ -109,7 +109,7 @@ def _read_at_once(node: ast.AST) -> set[str]:
     if isinstance(node, ast.ClassDef):
         inside = set().union(*map(bound_names, node.body))
         return set().union(*map(_read_at_once, ast.iter_child_nodes(node))) - inside
-    if isinstance(node, DEFINITIONS):
+    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
         parts = [*node.decorator_list, *node.args.defaults, *filter(None, node.args.kw_defaults)]
         return set().union(*map(read_names, parts))
     return read_names(node)

@@ -6,8 +6,8 @@ from contextlib import redirect_stdout
 from types import ModuleType
 from typing import Any, NamedTuple
 
-from mlgrade.notebook.loader import NotebookLoader
 from mlgrade.worker.figures import FigureData, captured_figures
+from mlgrade.worker.notebook.loader import NotebookLoader
 
 
 class CellRun(NamedTuple):

@@ -1,0 +1,1 @@
+"""Loading a converted notebook without a kernel, and running its answer cells."""
