@@ -7,10 +7,13 @@ _DECORATORS = "gradescope_utils.autograder_utils.decorators"
 _EXPORTS = {
     _DECORATORS: "hide_errors leaderboard number partial_credit tags visibility weight",
     "mlgrade.checks.arrays": "as_array as_number assert_close",
+    "mlgrade.checks.curves": "assert_never_falls",
+    "mlgrade.checks.gradients": "assert_gradients numerical_gradient",
     "mlgrade.checks.training": "accuracy mean_squared_error training_hint",
     "mlgrade.failure": "Failure describe fail require",
     "mlgrade.judge.marks": "about needs question time_limit",
     "mlgrade.judge.student": "probes",
+    "mlgrade.student.call": "check",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 __all__ = sorted(_HOMES)

@@ -68,9 +68,7 @@ def assert_close(
     def matches(candidate: Any, target: np.ndarray = actual) -> bool:
         if np.shape(candidate) != target.shape:
             return False
-        return bool(
-            np.array_equal(target, candidate) if is_text else np.allclose(target, candidate, rtol, atol)
-        )
+        return bool(np.array_equal(target, candidate) if is_text else np.allclose(target, candidate, rtol, atol))
 
     if matches(expected):
         return
@@ -118,9 +116,7 @@ def _sorted_rows(array: np.ndarray) -> np.ndarray:
 
 
 def _fits(got: Sequence[int], wanted: Sequence[int | None]) -> bool:
-    return len(got) == len(wanted) and all(
-        side in (None, size) for size, side in zip(got, wanted, strict=True)
-    )
+    return len(got) == len(wanted) and all(side in (None, size) for size, side in zip(got, wanted, strict=True))
 
 
 def _shape_hint(got: tuple[int, ...], wanted: Sequence[int | None]) -> str:
@@ -135,9 +131,7 @@ def _shape_hint(got: tuple[int, ...], wanted: Sequence[int | None]) -> str:
         return "The axes are in another order."
     if len(got) == len(sides) and sum(abs(size - side) for size, side in zip(got, sides, strict=True)) == 1:
         return "One size is off by one."
-    return (
-        "It has the right number of values; check the reshape." if math.prod(got) == math.prod(sides) else ""
-    )
+    return "It has the right number of values; check the reshape." if math.prod(got) == math.prod(sides) else ""
 
 
 def _at(index: tuple[Any, ...]) -> str:

@@ -31,9 +31,7 @@ def training_hint(run: Mapping[str, Any], predicted: Any = None) -> str:
     if not (finite := np.isfinite(losses)).all():
         return f"The loss is NaN or infinite from step {np.argmin(finite) + 1}; the learning rate may be too high."
     part = max(1, losses.size // 10)
-    start, end = (
-        (losses[: min(part, 3)].mean(), losses[-part:].mean()) if losses.size > 3 else (np.nan, np.nan)
-    )
+    start, end = (losses[: min(part, 3)].mean(), losses[-part:].mean()) if losses.size > 3 else (np.nan, np.nan)
     if end > start + abs(start):
         return f"The loss is diverging, from {start:.3g} to {end:.3g}; the learning rate may be too high."
     if predicted is not None and np.size(predicted) > 1 and len(np.unique(predicted)) == 1:
