@@ -84,9 +84,7 @@ def _read(path: Path) -> dict[str, NDArray[Any]]:
 
 def _check_split(split: str, features: NDArray[Any], labels: NDArray[Any]) -> None:
     if features.ndim != 2 or features.dtype.kind not in "fiu":
-        raise ValueError(
-            f"X_{split} must hold numbers, one image per row, not {features.dtype} {features.shape}."
-        )
+        raise ValueError(f"X_{split} must hold numbers, one image per row, not {features.dtype} {features.shape}.")
     if not (finite := np.isfinite(features).all(axis=1)).all():
         raise ValueError(f"X_{split}[{finite.argmin()}] holds NaN or infinity.")
     if labels.shape != (len(features),):

@@ -208,9 +208,7 @@ def fit_svm(features: Floats, labels: Integers) -> Model:
 def load_data(path: Path) -> Data:
     """Read the features as float64: in lower precision a mixture's variances can come out negative."""
     with np.load(path) as file:
-        return Data(
-            file["X_train"].astype(float), file["y_train"], file["X_test"].astype(float), file["y_test"]
-        )
+        return Data(file["X_train"].astype(float), file["y_train"], file["X_test"].astype(float), file["y_test"])
 
 
 @contextmanager
@@ -269,7 +267,7 @@ def main() -> None:
         print(f"  Saved as {options.plot}")
     with section("Experiment 3.5 (extra credit): your own PCA"):
         print_reduced_scores(reduce_with_own_pca(data.train_features, data.test_features), data)
-    with section("Experiment 4 (extra credit): accuracy of a linear SVM on 40 dimensions, under purity"):
+    with section("Experiment 4 (extra credit): a linear SVM on 40 dimensions, with accuracy in place of purity"):
         print_svm_accuracy(reduce_with_pca(data.train_features, data.test_features), data)
 
 

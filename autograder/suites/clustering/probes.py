@@ -1,5 +1,6 @@
 """Functions that run beside the student's code and report plain facts about what it returned."""
 
+import io
 from typing import Any
 
 import clustering
@@ -42,6 +43,12 @@ def reduce(function: str, train: Any, test: Any, *size: float) -> tuple[Any, boo
     return reduction, np.array_equal(copies[0], train) and np.array_equal(copies[1], test)
 
 
-def plot(features: Any, labels: Any) -> FigureData | None:
+def plot(features: Any, labels: Any, picture: bool) -> tuple[FigureData, bytes] | None:
+    """What the figure shows, and its picture if one is wanted."""
     figure = clustering.plot_components(features, labels)
-    return describe_figure(figure) if isinstance(figure, Figure) else None
+    if not isinstance(figure, Figure):
+        return None
+    described, png = describe_figure(figure), io.BytesIO()  # drawing reorders the dots by depth
+    if picture:
+        figure.savefig(png, format="png", dpi=60)
+    return described, png.getvalue()

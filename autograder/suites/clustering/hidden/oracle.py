@@ -52,7 +52,9 @@ def check_experiment(student, grade, kind, count, splits):
     except Failure as failure:
         if failure.outcome == "unfinished":
             raise
-        grade.partial(0.5, f"The model is right, but its scores are not. {failure.problem}", "See the tests of evaluate.")
+        grade.partial(
+            0.5, f"The model is right, but its scores are not. {failure.problem}", "See the tests of evaluate."
+        )
 
 
 def check_reduction(reduction, exact, dimensions, width, function):

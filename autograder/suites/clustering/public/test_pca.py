@@ -44,10 +44,13 @@ def test_compression(both):
     reductions.check_compression(*both, PCA)
 
 
-def dots(student, expected):
+def dots(student, expected, grade=None):
     """The points and colours of the plot. If they are the expected points, they come in that order."""
-    figure = student.run(probes.plot, TRAIN, LABELS)
-    require(figure, "plot_components does not return a matplotlib Figure.", hint="Return the figure, not its axes.")
+    drawn = student.run(probes.plot, TRAIN, LABELS, picture=bool(grade))
+    require(drawn, "plot_components does not return a matplotlib Figure.", hint="Return the figure, not its axes.")
+    figure, png = drawn
+    if grade:
+        grade.show_image("Your plot of 60 made-up points", png)
     spaces = [axes for axes in figure["axes"] if axes["is_3d"]]
     hint = 'Draw all the labels on the same axes, made with projection="3d".'
     require(len(spaces) == 1, f"plot_components draws {len(spaces)} 3-D plots, not one.", hint=hint)
@@ -70,12 +73,14 @@ def components(reference):
 
 @weight(2)
 @about("clustering.plot_components")
-def test_plot_points(student, components):
+def test_plot_points(student, grade, components):
     """plot_components draws the first three principal components in 3-D."""
-    points, _ = dots(student, components)
+    points, _ = dots(student, components, grade)
     is_raw = np.allclose(np.sort(points, axis=0), np.sort(TRAIN[:, :3], axis=0))
     require(not is_raw, "plot_components draws the first three features, not the principal components.")
-    require(np.ptp(points[:, 2]) > 0, "plot_components draws every dot at the same z.", hint="Pass all three coordinates.")
+    require(
+        np.ptp(points[:, 2]) > 0, "plot_components draws every dot at the same z.", hint="Pass all three coordinates."
+    )
     reductions.check_components(points, components, "the position of the dots", TRAIN)
 
 
