@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mlgrade.authoring.sizing import Cost, grade_with_cost
 from mlgrade.authoring.variants import Spec, Variant, build_variant, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
+from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection
-from mlgrade.judge.plugin import Options
-from mlgrade.judge.pool import default_jobs, grade_in_pool, grading_pool
+from mlgrade.judge.pool import default_jobs, grading_pool
 from mlgrade.report import text
 from mlgrade.result import Check, Outcome, Result, Status
 
@@ -23,6 +24,7 @@ THIN_MARGIN = 0.005
 class Trial:
     name: str
     result: Result
+    cost: Cost
     surprises: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     names_the_cause: bool | None = None
@@ -42,30 +44,30 @@ def _describe(check: Check) -> str:
     )
 
 
+def losses(result: Result) -> list[str]:
+    """For staff: each reason why a result is not perfect."""
+    checks = [_describe(check) for check in _lost(result) if not check.blocked_by]
+    return list(filter(None, [*checks, *(lost.reason for lost in result.deductions), result.refusal, result.error]))
+
+
 def _first_failure(result: Result) -> str:
     """What a student reads first."""
     checks = [check for check in _lost(result) if not check.blocked_by]
     first = min(checks, key=lambda check: not check.public, default=None)
-    return "\n".join(
-        [first.title, *text.check_lines(first)] if first else map(text.deduction_text, result.deductions)
-    )
+    return "\n".join([first.title, *text.check_lines(first)] if first else map(text.deduction_text, result.deductions))
 
 
 def _judge_variant(trial: Trial, spec: Spec) -> None:
     result = trial.result
     lost = _lost(result)
-    names = {_short(check) for check in lost if not check.blocked_by} | {
-        lost.rule for lost in result.deductions
-    }
+    names = {_short(check) for check in lost if not check.blocked_by} | {lost.rule for lost in result.deductions}
     allowed = {*spec.loses, *spec.may_lose}
     trial.surprises += [f"should lose {name}, and does not" for name in spec.loses if name not in names]
     trial.surprises += [
         f"loses {_describe(check)}" for check in lost if _short(check) not in allowed and not check.blocked_by
     ]
     trial.surprises += [
-        f"breaks the rule {lost.rule}: {lost.reason}"
-        for lost in result.deductions
-        if lost.rule not in allowed
+        f"breaks the rule {lost.rule}: {lost.reason}" for lost in result.deductions if lost.rule not in allowed
     ]
     if spec.loses:
         first = _first_failure(result)
@@ -124,17 +126,14 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
         write_tree(Path(scratch, "stencil"), suite.recording.stencil)
         uploads = {"solution": assignment.solution, "stencil": Path(scratch, "stencil")}
         uploads = {name: path for name, path in uploads.items() if not names or name in names}
-        uploads |= {
-            name: build_variant(assignment, variant, Path(scratch, name))
-            for name, variant in variants.items()
-        }
+        uploads |= {name: build_variant(assignment, variant, Path(scratch, name)) for name, variant in variants.items()}
         futures = {}
         for name, upload in uploads.items():
             only = variants[name].spec.only if name in variants else []
             selection = Selection(tuple(suite.config.find_question(question).name for question in only))
-            futures[name] = pool.submit(grade_in_pool, suite, upload, Options(selection, jobs=1))
+            futures[name] = pool.submit(grade_with_cost, suite, upload, Options(selection))
         for name, future in futures.items():
-            trial = Trial(name, future.result())
+            trial = Trial(name, *future.result())
             if trial.result.status is not Status.GRADED:
                 trial.surprises += [
                     f"{trial.result.status}: {trial.result.refusal}",
