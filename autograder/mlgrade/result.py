@@ -55,6 +55,8 @@ class Measurement(Struct, frozen=True):
     partial: float
     higher_is_better: bool
     attempts: list[float]
+    most_attempts: int = 1
+    retry_from: float | None = None  # the worst value after which another attempt is made
 
     def __str__(self) -> str:
         side = "at least" if self.higher_is_better else "at most"
@@ -97,6 +99,7 @@ class Check(Struct, kw_only=True):
     exhibits: list[Exhibit] = []
     seconds: float = 0
     peak_mb: float = 0
+    time_share: float = 0  # the most that any of its workers used of its time limit
 
 
 class Part(Struct, frozen=True):

@@ -18,6 +18,8 @@ from mlgrade.sandbox.launcher import Launcher
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
 
+ROOT = Path(__file__).resolve().parents[2]
+
 CONFIG = """
 title = "Toy"
 

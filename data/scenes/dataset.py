@@ -48,9 +48,7 @@ def prepare(source: Path, target: Path) -> None:
                 )
             images = _images_in(folder)[:IMAGES_PER_CATEGORY]
             if len(images) < IMAGES_PER_CATEGORY:
-                raise ValueError(
-                    f"{folder} holds {len(images)} .jpg images, but {IMAGES_PER_CATEGORY} are needed."
-                )
+                raise ValueError(f"{folder} holds {len(images)} .jpg images, but {IMAGES_PER_CATEGORY} are needed.")
             (target / split / category).mkdir(parents=True)
             for image in images:
                 _check_image(image)
@@ -73,7 +71,7 @@ def stand_in(target: Path) -> None:
             (target / split / category).mkdir(parents=True)
             for number in range(1, STAND_IN_IMAGES_PER_CATEGORY + 1):
                 tiles = np.where(rng.random((4, 4)) < 0.4, rng.choice(directions, (4, 4)), layout)
-                height, width = rng.integers(MIN_SIDE, MIN_SIDE + 12, size=2)
+                height, width = rng.integers(168, 184, size=2)
                 y, x = np.indices((height, width))
                 angle = tiles[4 * y // height, 4 * x // width]
                 stripes = np.sin(0.55 * (x * np.cos(angle) + y * np.sin(angle)))

@@ -38,7 +38,7 @@ def _metadata() -> dict[str, Any]:
     return {"id": 1, "created_at": now.isoformat(), "assignment": due, "users": [], "previous_submissions": []}
 
 
-def _memory_mb(process: psutil.Process) -> float:
+def memory_mb(process: psutil.Process) -> float:
     """This process's share of what the kernel cannot drop, which is what a container's cap comes down to."""
     with suppress(OSError):
         summary = Path(f"/proc/{process.pid}/smaps_rollup").read_text()
@@ -51,7 +51,7 @@ def supervise(run: psutil.Popen, seconds: float = math.inf, cap_mb: float = math
     deadline, peak = time.monotonic() + seconds, 0.0
     while run.poll() is None:
         with suppress(psutil.Error):
-            sizes = {process: _memory_mb(process) for process in [run, *run.children(recursive=True)]}
+            sizes = {process: memory_mb(process) for process in [run, *run.children(recursive=True)]}
             peak = max(peak, sum(sizes.values()))
             if time.monotonic() > deadline:
                 run.kill()

@@ -61,6 +61,7 @@ def _parser() -> argparse.ArgumentParser:
 
     calibrate = command("calibrate", "Measure thresholds and limits over many seeds.")
     calibrate.add_argument("--seeds", type=int, default=20, help="how many (default: 20)")
+    calibrate.add_argument("--only", metavar="QUESTION", action="append", default=[], help="measure just this question")
     calibrate.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
 
     command("package", "Verify, then write the Gradescope zip and the student zip to dist/.")

@@ -3,8 +3,10 @@
 import difflib
 import re
 import tomllib
+from datetime import datetime
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -110,6 +112,33 @@ class HandIn(Table, frozen=True):
     format_penalty: Penalty = "note"
     locked_penalty: Penalty = "note"
     outside_todo_penalty: Penalty = "note"
+    whole: bool = False
+
+
+class Late(Table, frozen=True):
+    """Extensions are not here, because students get this file."""
+
+    percent: Annotated[float, Meta(ge=0, le=100)]
+    per_hours: Annotated[float, Meta(ge=0.01, le=1e4)] | None = None
+    per_days: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    grace_minutes: Annotated[float, Meta(ge=0, le=1e6)] = 0
+    zero_after_hours: Annotated[float, Meta(ge=0, le=1e4)] | None = None
+    due: datetime | None = None
+    time_zone: Name | None = None
+
+    def __post_init__(self) -> None:
+        if (self.per_hours is None) == (self.per_days is None):
+            raise ValueError("give one of `per_hours` and `per_days`")
+        try:
+            zone = self.zone
+        except (ZoneInfoNotFoundError, ValueError, OSError):
+            raise ValueError(f'`time_zone` is {self.time_zone!r}; write a name such as "Asia/Seoul"') from None
+        if self.due and not (self.due.tzinfo or zone):
+            raise ValueError('`due` needs a `time_zone`, such as "Asia/Seoul"')
+
+    @property
+    def zone(self) -> ZoneInfo | None:
+        return ZoneInfo(self.time_zone) if self.time_zone else None
 
 
 class Config(Table, frozen=True):
@@ -121,6 +150,7 @@ class Config(Table, frozen=True):
     limits: Limits = field(default_factory=Limits)
     hand_in: HandIn = field(default_factory=HandIn)
     rules: list[Rule] = []
+    late: Late | None = None
 
     def __post_init__(self) -> None:
         _check_unique("questions", [question.name for question in self.questions])

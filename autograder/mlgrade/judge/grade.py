@@ -84,13 +84,21 @@ class Grade:
             except Failure:  # a further try can only help
                 break
         best = max(values, key=lambda seen: sign * seen)
-        self.measurements.append(Measurement(name, best, full, partial, higher_is_better, values))
+        self.measurements.append(Measurement(name, best, full, partial, higher_is_better, values, attempts, sign * near))
         if sign * best >= sign * full:
             return
         advice = hint() if callable(hint) else hint
         if sign * best < sign * partial:
             raise Failure(f"The {name} misses the target.", advice)
         self.partial(credit, f"The {name} earns partial credit.", advice)
+
+    def target(self, full: float, *, name: str = "score", margin: float = 0.05) -> float:
+        """Where `at_least` gives full points, so that a search can stop there. The reference's search never stops."""
+        if not self._derive:
+            return full
+        if self._recording or name not in self._baselines:
+            return math.inf
+        return self._baselines[name] - margin * abs(self._baselines[name])
 
     at_least = partialmethod(_hold, True)
     at_most = partialmethod(_hold, False)

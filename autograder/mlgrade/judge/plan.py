@@ -41,12 +41,14 @@ class Selection:
     questions: tuple[str, ...] = ()
     fixtures: tuple[str, ...] = ()
     names: tuple[str, ...] = ()
+    skipped: tuple[str, ...] = ()
 
     def includes(self, step: Step) -> bool:
         return (
             (not self.questions or step.question.name in self.questions)
             and (not self.fixtures or any(name in step.item.fixturenames for name in self.fixtures))
             and (not self.names or step.check.name in self.names)
+            and step.item.originalname not in self.skipped
         )
 
 

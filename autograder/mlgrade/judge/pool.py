@@ -12,7 +12,7 @@ from pathlib import Path
 
 from mlgrade.course.config import Config
 from mlgrade.course.suite import Suite
-from mlgrade.judge.plugin import Options
+from mlgrade.judge.options import Options
 from mlgrade.judge.run import Grader
 from mlgrade.result import Result
 from mlgrade.sandbox import machine
@@ -36,7 +36,7 @@ def default_jobs(config: Config) -> int:
     return int(max(1, min(machine.cores(), room)))
 
 
-def _end_with_parent() -> None:
+def end_with_parent() -> None:
     def wait_then_exit() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -48,7 +48,7 @@ def _end_with_parent() -> None:
 
 @contextmanager
 def grading_pool(jobs: int) -> Iterator[ProcessPoolExecutor]:
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _end_with_parent)
+    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), end_with_parent)
     try:
         yield pool
     finally:

@@ -63,6 +63,7 @@ def decide(step: Step, turn: Turn, grade: Grade, failure: Failure | None, printe
         failure = Failure(grade.problem or "The result is not fully right.", grade.hint, outcome=outcome)
     check.score = round(score, 4)
     check.measurements, check.peak_mb = grade.measurements, round(turn.peak_mb)
+    check.time_share = round(turn.time_share, 3)
     if check.public:
         check.exhibits, check.output = grade.exhibits, printed[-_OUTPUT_CHARACTERS:]
     check.outcome = failure.outcome if failure else Outcome.PASSED

@@ -56,6 +56,7 @@ class Turn:
     last_worker: Worker | None = None
     has_values: bool = False
     peak_mb: float = 0
+    time_share: float = 0
     rules_seen: dict[str, tuple[str, Location | None]] = field(default_factory=dict)
     entered: set[Place] = field(default_factory=set)
     figures: list[bytes] = field(default_factory=list)
@@ -170,7 +171,9 @@ class Workers:
                 raise UsageError(f"{PROBES} is broken: {reply.kind}: {reply.message} ({reply.trace})")
             failure = explain_error(reply, self._locate(reply.place), self._config)
         finally:
-            self.turn.peak_mb = max(self.turn.peak_mb, worker.monitor.peak_mb)
+            turn, monitor = self.turn, worker.monitor
+            turn.peak_mb = max(turn.peak_mb, monitor.peak_mb)
+            turn.time_share = max(turn.time_share, monitor.seconds / monitor.allowance.seconds)
         failure.call, failure.output = str(call), worker.output
         raise failure
 

@@ -13,29 +13,36 @@ MAX_BROKEN_CELL_NOTES = 5
 
 
 class Converted(NamedTuple):
-    """`todos` are the answer cells that are still empty."""
+    """`todos` are the answer cells that are still empty; `tampering` says which DO NOT CHANGE cells were changed."""
 
     python: bytes
     notes: list[Note]
     todos: list[Note]
+    tampering: str = ""
 
 
 def convert(name: str, content: bytes, stencil: bytes) -> Converted:
     """Raises NotANotebook."""
     given, cells = code_cells(stencil), code_cells(content)
     pairing = Pairing(given, cells)
-    notes = _restore_locked(name, given, pairing, cells)
+    changed, missing = _restore_locked(given, pairing, cells)
     layout = _lay_out(name, given, pairing, cells)
     unwritten = [answer for answer in layout.answers.values() if not answer.cells]
+    lacks = f"{name} lacks the stencil's {_numbered(missing)}, marked DO NOT CHANGE. That code was put back."
     return Converted(
         b"\n".join([layout.header(), *(cell.python.encode() for cell in cells)]),
-        notes + list(_broken_cells(layout))[:MAX_BROKEN_CELL_NOTES],
+        list(_broken_cells(layout))[:MAX_BROKEN_CELL_NOTES] + ([Note(lacks)] if missing else []),
         [Note(answer.todo.removeprefix("TODO: "), layout.locate(answer.line)) for answer in unwritten],
+        f"{name}: DO NOT CHANGE code was changed in {_numbered(changed)}; the stencil's was used." if changed else "",
     )
 
 
-def _restore_locked(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> list[Note]:
-    """Insert the original of each changed or missing locked cell into `cells`.
+def _numbered(cells: list[int]) -> str:
+    return f"cell{'s' * (len(cells) > 1)} {', '.join(map(str, sorted(cells)))}"
+
+
+def _restore_locked(stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> tuple[list[int], list[int]]:
+    """Insert the original of each changed or missing locked cell into `cells`, and return the numbers of both kinds.
 
     The student's version stays in front of the original, so that what they added to it is still there.
     """
@@ -49,14 +56,7 @@ def _restore_locked(name: str, stencil: list[CodeCell], pairing: Pairing, cells:
             (changed if theirs else missing).append((theirs or given).number)
             cells.insert(position, given)
             position += 1
-    return [
-        Note(
-            f"{name}: {what} {', '.join(map(str, sorted(numbers)))}. "
-            "The stencil's DO NOT CHANGE code was used instead. This costs no points."
-        )
-        for what, numbers in (("you changed cell", changed), ("it lacks the stencil's cell", missing))
-        if numbers
-    ]
+    return changed, missing
 
 
 def _lay_out(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> Layout:

@@ -1,6 +1,7 @@
 """A result as one page that needs no other file. Everything that a student wrote is escaped."""
 
 import base64
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ def _curve(exhibit: Exhibit) -> dict[str, Any] | None:
     return {"points": points, "low": f"{low:.3g}", "high": f"{high:.3g}", "has_gaps": len(finite) < len(values)}
 
 
-def render_html(result: Result, public_only: bool = False) -> str:
+@cache
+def _page() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -30,6 +32,9 @@ def render_html(result: Result, public_only: bool = False) -> str:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    page = templates.get_template("report.html")
+    return templates.get_template("report.html")
+
+
+def render_html(result: Result, public_only: bool = False) -> str:
     helpers = {"text": text, "curve": _curve, "base64": lambda png: base64.b64encode(png).decode()}
-    return text.printable(page.render(result=result, public_only=public_only, **helpers))
+    return text.printable(_page().render(result=result, public_only=public_only, **helpers))

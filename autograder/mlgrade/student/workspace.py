@@ -36,7 +36,7 @@ class Workspace:
 
     def _walk(self) -> Iterator[Path]:
         for parent, folders, files in os.walk(self.folder):
-            if Path(parent) == self.suite.data_folder or CLUTTER_SIGNS & {*folders, *files}:
+            if self.folder != Path(parent) == self.suite.data_folder or CLUTTER_SIGNS & {*folders, *files}:
                 folders[:] = files[:] = []
             folders[:] = [name for name in folders if not is_clutter(name)]
             yield from (Path(parent, name) for name in files if not is_clutter(name))

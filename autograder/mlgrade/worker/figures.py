@@ -5,6 +5,7 @@ Matplotlib is imported inside functions: the judge imports this module for its t
 
 from __future__ import annotations
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
@@ -16,6 +17,8 @@ from numpy.typing import NDArray
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_PICTURE_PIXELS = 480
 
 
 class ImageData(TypedDict):
@@ -53,11 +56,15 @@ class FigureData(TypedDict):
     title: str
     grid: tuple[int, int]  # rows and columns, as they look on the page
     axes: list[AxesData]  # in reading order, without colour bars and empty axes
+    png: bytes  # empty unless a picture was asked for
 
 
 @contextmanager
-def captured_figures() -> Iterator[list[FigureData]]:
-    """Collect every non-empty pyplot figure of the block, as it was when shown, closed, cleared or left."""
+def captured_figures(pictures: int = 0) -> Iterator[list[FigureData]]:
+    """Collect every non-empty pyplot figure of the block, as it was when shown, closed, cleared or left.
+
+    The first `pictures` of them are also rendered, which is slow.
+    """
     import matplotlib.pyplot as plt
     from matplotlib.figure import Figure
 
@@ -70,20 +77,23 @@ def captured_figures() -> Iterator[list[FigureData]]:
         managers = sorted(Gcf.get_all_fig_managers(), key=lambda manager: manager.num)
         return [manager.canvas.figure for manager in managers]
 
-    def keep(described: FigureData) -> None:
+    def keep(figure: Figure, described: FigureData) -> None:
         if described["axes"]:
             figures.append(described)
+            if len(figures) <= pictures:
+                figure.savefig(png := io.BytesIO(), format="png", dpi=_PICTURE_PIXELS / max(figure.get_size_inches()))
+                described["png"] = png.getvalue()
 
     def close(fig: Any = None) -> None:
         before = {figure: describe_figure(figure) for figure in open_figures()}
         real_close(fig)
         for figure, described in before.items():
             if figure not in open_figures():
-                keep(described)
+                keep(figure, described)
 
     def clear(figure: Figure, keep_observers: bool = False) -> None:
         if figure in open_figures():
-            keep(describe_figure(figure))
+            keep(figure, describe_figure(figure))
         real_clear(figure, keep_observers)
 
     def show(*_: Any, block: bool | None = None) -> None:
@@ -109,6 +119,7 @@ def describe_figure(figure: Figure) -> FigureData:
         "title": figure.get_suptitle(),
         "grid": (len(set(rows)), len(set(columns))),
         "axes": [_describe_axes(drawn[index]) for index in reading_order],
+        "png": b"",
     }
 
 
@@ -131,9 +142,7 @@ def _describe_axes(axes: Axes) -> AxesData:
         "texts": [text.get_text() for text in axes.texts],
         "images": [_describe_image(image) for image in [*axes.images, *meshes]],
         "lines": [_describe_line(line) for line in axes.lines],
-        "scatters": [
-            _describe_scatter(dots) for dots in axes.collections if isinstance(dots, PathCollection)
-        ],
+        "scatters": [_describe_scatter(dots) for dots in axes.collections if isinstance(dots, PathCollection)],
     }
 
 

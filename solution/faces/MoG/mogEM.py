@@ -87,9 +87,7 @@ def q3(randConst: float = 1.0) -> None:
     faces = LoadData("../toronto_face.npz")[0]
     curves = {}
     for label, useKMeans in (("random start", False), ("k-means start", True)):
-        *_, curves[label] = mogEM(
-            faces, K=7, iters=10, randConst=randConst, minVary=0.01, useKMeans=useKMeans
-        )
+        *_, curves[label] = mogEM(faces, K=7, iters=10, randConst=randConst, minVary=0.01, useKMeans=useKMeans)
     plotLogLikelihoods(curves)
 
 

@@ -12,9 +12,7 @@ from util import DisplayPlot
 Arrays = dict[str, np.ndarray]
 
 
-def InitCNN(
-    num_channels: int, filter_size: int, num_filters_1: int, num_filters_2: int, num_outputs: int
-) -> Arrays:
+def InitCNN(num_channels: int, filter_size: int, num_filters_1: int, num_filters_2: int, num_outputs: int) -> Arrays:
     """A new model: filters W1 and W2, output weights W3, and biases b1, b2, b3."""
     return {
         "W1": 0.1 * np.random.randn(filter_size, filter_size, num_channels, num_filters_1),
@@ -102,9 +100,7 @@ def main() -> None:
     x = np.random.rand(10, 2304)
     for name in ("b3", "W3", "b2", "W2", "b1", "W1"):
         CheckGrad(model, CNNForward, CNNBackward, name, x)
-    _, stats = Train(
-        model, CNNForward, CNNBackward, CNNUpdate, eps=0.1, momentum=0.0, num_epochs=30, batch_size=100
-    )
+    _, stats = Train(model, CNNForward, CNNBackward, CNNUpdate, eps=0.1, momentum=0.0, num_epochs=30, batch_size=100)
     DisplayPlot(stats["train_ce"], stats["valid_ce"], "Cross-entropy", number=0)
     DisplayPlot(stats["train_acc"], stats["valid_acc"], "Accuracy", number=1)
     plt.show()

@@ -186,9 +186,7 @@ def main() -> None:
     x = np.random.rand(10, 2304)
     for name in reversed(PARAMETERS):
         CheckGrad(model, NNForward, NNBackward, name, x)
-    _, stats = Train(
-        model, NNForward, NNBackward, NNUpdate, eps=0.01, momentum=0.0, num_epochs=1000, batch_size=100
-    )
+    _, stats = Train(model, NNForward, NNBackward, NNUpdate, eps=0.01, momentum=0.0, num_epochs=1000, batch_size=100)
     DisplayPlot(stats["train_ce"], stats["valid_ce"], "Cross-entropy", number=0)
     DisplayPlot(stats["train_acc"], stats["valid_acc"], "Accuracy", number=1)
     plt.show()

@@ -26,8 +26,7 @@ def describe(path: str, feature: str) -> np.ndarray:
 
 def cluster(descriptors_by_image: list[np.ndarray], vocab_size: int, seed: int) -> np.ndarray:
     """Run k-means on a seeded sample of the descriptors."""
-    # Sorting makes the result independent of the images' order, which the autograder shuffles.
-    pool = np.concatenate(sorted(descriptors_by_image, key=lambda rows: rows[:8].tobytes()))
+    pool = np.concatenate(descriptors_by_image)
     if pool.ndim != 2 or len(pool) < vocab_size:
         raise ValueError(
             f"k-means needs at least {vocab_size} descriptors, one per row, "

@@ -40,9 +40,7 @@ def create_results_webpage(
             _examples(train_image_paths, train_labels == category, train_labels),
             _examples(test_image_paths, is_true & is_predicted, test_labels),
             _examples(test_image_paths, ~is_true & is_predicted, np.char.add("is ", test_labels)),
-            _examples(
-                test_image_paths, is_true & ~is_predicted, np.char.add("called ", predicted.astype(str))
-            ),
+            _examples(test_image_paths, is_true & ~is_predicted, np.char.add("called ", predicted.astype(str))),
         ]
         example_rows.append(f"<tr><th>{escape(category)}<br>{recall:.0%}</th>{''.join(cells)}</tr>")
 
@@ -61,8 +59,7 @@ def _confusion_rows(confusion: np.ndarray, categories: Sequence[str], abbreviati
     rows = ["<td></td>" + "".join(f"<th>{escape(name)}</th>" for name in abbreviations)]
     for category, shares in zip(categories, confusion, strict=True):
         cells = (
-            f'<td style="--share: {share:.2f}" class="{"dark" if share > 0.6 else ""}">'
-            f"{round(100 * share) or ''}</td>"
+            f'<td style="--share: {share:.2f}" class="{"dark" if share > 0.6 else ""}">{round(100 * share) or ""}</td>'
             for share in shares
         )
         rows.append(f"<th>{escape(category)}</th>{''.join(cells)}")

@@ -6,6 +6,4 @@ from pathlib import Path
 
 if __name__ == "__main__":
     assignment_folder = Path(__file__).resolve().parent.parent
-    sys.exit(
-        subprocess.call([sys.executable, "-m", "mlgrade", "submit", *sys.argv[1:]], cwd=assignment_folder)
-    )
+    sys.exit(subprocess.call([sys.executable, "-m", "mlgrade", "submit", *sys.argv[1:]], cwd=assignment_folder))

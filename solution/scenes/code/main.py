@@ -50,9 +50,7 @@ def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--feature", choices=["HoG", "SIFT"], default=feature)
     parser.add_argument("--kernel", choices=["linear", "RBF"], default=kernel_type)
-    parser.add_argument(
-        "--representation", choices=["bag", "pyramid"], default=REPRESENTATIONS[representation]
-    )
+    parser.add_argument("--representation", choices=["bag", "pyramid"], default=REPRESENTATIONS[representation])
     parser.add_argument("--rebuild", action="store_true", help="build the vocabulary even if one is saved")
     return parser.parse_args()
 
@@ -91,9 +89,7 @@ def represent(paths: np.ndarray, options: argparse.Namespace) -> np.ndarray:
 
 def main() -> None:
     options = parse_options()
-    train_paths, test_paths, train_labels, test_labels = get_image_paths(
-        data_path, categories, num_train_per_cat
-    )
+    train_paths, test_paths, train_labels, test_labels = get_image_paths(data_path, categories, num_train_per_cat)
     prepare_vocabulary(train_paths, options)
     try:
         pca_visualize(pca_out_dim, options.feature, vocab_size)
@@ -103,9 +99,7 @@ def main() -> None:
         train_feats, test_feats = represent(train_paths, options), represent(test_paths, options)
     with stage(f"Classifying with the {options.kernel} {classifier}"):
         predicted = svm_classify(train_feats, train_labels, test_feats, options.kernel)
-    create_results_webpage(
-        train_paths, test_paths, train_labels, test_labels, categories, abbr_categories, predicted
-    )
+    create_results_webpage(train_paths, test_paths, train_labels, test_labels, categories, abbr_categories, predicted)
 
 
 if __name__ == "__main__":

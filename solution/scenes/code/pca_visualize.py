@@ -11,9 +11,7 @@ def pca_visualize(pca_out_dim: int, feature: str, vocab_size: int) -> None:
         raise ValueError(f"pca_out_dim must be 2 or 3, not {pca_out_dim}")
     points = np.asarray(get_features_from_pca(pca_out_dim, feature))
     if points.shape != (vocab_size, pca_out_dim):
-        raise ValueError(
-            f"get_features_from_pca returned shape {points.shape}, expected {(vocab_size, pca_out_dim)}"
-        )
+        raise ValueError(f"get_features_from_pca returned shape {points.shape}, expected {(vocab_size, pca_out_dim)}")
 
     figure = Figure(figsize=(6, 5.5))
     axes = figure.add_subplot(projection="3d" if pca_out_dim == 3 else None)

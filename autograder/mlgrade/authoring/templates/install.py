@@ -21,14 +21,7 @@ def main() -> None:
     programs = target / ("Scripts" if os.name == "nt" else "bin")
 
     def install(*arguments: str, quietly: bool = False) -> bool:
-        command = [
-            str(programs / "python"),
-            "-m",
-            "pip",
-            "install",
-            "--disable-pip-version-check",
-            *arguments,
-        ]
+        command = [str(programs / "python"), "-m", "pip", "install", "--disable-pip-version-check", *arguments]
         return subprocess.run(command, capture_output=quietly).returncode == 0
 
     requirements, wheel = HERE / "requirements.txt", next(HERE.glob("mlgrade-*.whl"))
@@ -40,7 +33,11 @@ def main() -> None:
         or install("--no-deps", "--no-index", *torch, quietly=True)
         or install("--no-deps", "--index-url", TORCH_CPU_INDEX, *torch)
     )
-    if not (has_torch and install("-r", str(requirements), "-c", str(HERE / "constraints.txt"), str(wheel))):
+    if not (
+        has_torch
+        and install("--no-deps", "--force-reinstall", str(wheel))  # an updated zip may keep the version number
+        and install("-r", str(requirements), "-c", str(HERE / "constraints.txt"), str(wheel))
+    ):
         sys.exit("The installation failed; pip's reason is above. Check your connection, then run this again.")
     print(f"\nInstalled. Check your work with: {os.path.relpath(programs / 'mlgrade')} check")
 

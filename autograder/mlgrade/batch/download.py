@@ -1,0 +1,108 @@
+"""The files of a class's download, zipped or not, and of one hand-in within it."""
+
+import contextlib
+import os
+import stat
+import unicodedata
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from msgspec import Struct
+
+from mlgrade.errors import UsageError
+from mlgrade.files import checksum, write_tree
+from mlgrade.intake.upload import MAX_UNPACKED_BYTES, Member, Refusal, is_clutter, without_clutter
+
+_FOLDER = ".folder"  # stands for a folder, so that a student whose folder is empty is still seen
+_UTF8_FLAG = 0x800
+
+
+def _path(name: str) -> PurePosixPath:
+    text = unicodedata.normalize("NFC", name).encode(errors="replace").decode()
+    return PurePosixPath(text.replace("\\", "/").lstrip("/"))
+
+
+def _open(path: str) -> IO[bytes]:
+    return open(path, "rb")
+
+
+def _walk(root: Path) -> Iterator[Member]:
+    waiting = [(str(root), "")]
+    while waiting:
+        folder, prefix = waiting.pop()
+        if not (entries := list(os.scandir(folder))):
+            yield Member(_path(f"{prefix}/{_FOLDER}"), 0, lambda: None)
+        for entry in entries:
+            name, status = f"{prefix}/{entry.name}", entry.stat(follow_symlinks=False)
+            if stat.S_ISDIR(status.st_mode) and not is_clutter(entry.name):
+                waiting.append((entry.path, name))
+            else:
+                yield Member(_path(name), status.st_size, partial(_open, entry.path), not stat.S_ISREG(status.st_mode))
+
+
+def _unzip(archive: zipfile.ZipFile) -> Iterator[Member]:
+    for info in archive.infolist():
+        name = info.filename
+        if not info.flag_bits & _UTF8_FLAG:  # macOS and others write UTF-8 without saying so
+            with contextlib.suppress(UnicodeError):
+                name = name.encode("cp437").decode()
+        path = _path(name + _FOLDER if info.is_dir() else name)
+        yield Member(path, info.file_size, partial(archive.open, info), stat.S_ISLNK(info.external_attr >> 16))
+
+
+def _tidy(members: Iterator[Member]) -> list[Member]:
+    kept = (member for member in members if member.path.parts and not is_clutter(member.path.parts[0]))
+    return sorted(kept, key=lambda member: member.path.parts)
+
+
+@contextmanager
+def open_download(path: Path) -> Iterator[list[Member]]:
+    if path.is_dir():
+        yield _tidy(_walk(path))
+    elif zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            yield _tidy(_unzip(archive))
+    elif path.exists():
+        raise UsageError(f"{path} is neither a folder nor a whole zip file. If it was cut short, download it again.")
+    else:
+        raise UsageError(f"{path} does not exist.")
+
+
+def by_top_name(members: list[Member]) -> dict[str, list[Member]]:
+    """What is in each top-level folder, with paths from there on. A top-level file holds itself."""
+    tops: dict[str, list[Member]] = {}
+    for member in members:
+        top, *rest = member.path.parts
+        if not is_clutter(top):
+            tops.setdefault(top, []).append(replace(member, path=PurePosixPath(*rest)) if rest else member)
+    return tops
+
+
+class Work(Struct, frozen=True):
+    """One hand-in as plain data, which any machine can grade."""
+
+    files: dict[str, bytes]
+    links: list[str]
+
+    @classmethod
+    def read(cls, members: list[Member]) -> "Work":
+        members = without_clutter(members, PurePosixPath())
+        if sum(member.size for member in members) > MAX_UNPACKED_BYTES:
+            raise Refusal(f"It is larger than {MAX_UNPACKED_BYTES >> 30} GB.")
+        files = {str(member.path): member.read(MAX_UNPACKED_BYTES) for member in members if not member.is_link}
+        return cls(files, [str(member.path) for member in members if member.is_link])
+
+    def checksum(self) -> str:
+        return checksum(self.files | {f"/link/{name}": b"" for name in self.links})
+
+    def write(self, folder: Path) -> None:
+        """No name can lead outside the folder: `..` counts as clutter, and a link leads only to itself."""
+        write_tree(folder, self.files)
+        for link in (folder / name for name in self.links):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(link.name)

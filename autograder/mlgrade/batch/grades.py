@@ -1,0 +1,159 @@
+"""One student's grade: the autograder's result, the late policy and the staff's marks, put together."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+
+from msgspec.structs import asdict, replace
+
+from mlgrade.batch.marks import Marks
+from mlgrade.batch.roster import Student, plain
+from mlgrade.batch.table import csv_bytes, number_text
+from mlgrade.course import late
+from mlgrade.course.config import Config
+from mlgrade.report import text
+from mlgrade.result import Check, Note, Outcome, Result, Status
+
+NO_SUBMISSION, UNMARKED = "no submission", "awaiting manual points"
+_UNSETTLED = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
+
+
+class Final(Result, kw_only=True):
+    """A result in which the staff's points count like any others, so that every report adds up to the grade."""
+
+    override: float | None = None
+
+    def total(self, manual_points: float = 0) -> float:
+        return super().total(manual_points) if self.override is None else self.override
+
+
+@dataclass(frozen=True)
+class Row:
+    """A line of grades.csv. A number that is not known is None, never zero. `concerns` need a person's look."""
+
+    student: Student
+    points: dict[str, float | None]
+    deducted: float | None
+    total: float | None
+    status: str
+    concerns: list[str]
+    remarks: list[str]
+
+    @property
+    def exported(self) -> float | None:
+        """The total, if it is fit to publish."""
+        return self.total if self.status in (Status.GRADED, Status.REFUSED) else None
+
+
+def _summary(question: str, title: str, score: float, most: float, reason: str = "") -> Check:
+    outcome = Outcome.PASSED if score >= most else Outcome.PARTIAL if score else Outcome.WRONG
+    return Check(
+        name=f"{question}: {title}",
+        title=title,
+        question=question,
+        public=True,
+        visibility="visible",
+        max_score=most,
+        score=score,
+        outcome=outcome,
+        problem=reason,
+    )
+
+
+def _without(result: Final, questions: Iterable[str]) -> Final:
+    """These questions' tests still give their feedback, and no longer count."""
+    questions = set(questions)
+    checks = [
+        replace(check, score=0, max_score=None) if check.question in questions else check
+        for check in result.checks
+        if not (check.question in questions and check.outcome in _UNSETTLED)
+    ]
+    deductions = [lost for lost in result.deductions if lost.question not in questions]
+    return replace(result, checks=checks, deductions=deductions)
+
+
+def finalise(result: Result, config: Config, marks: Marks, submitted: datetime | None, due: datetime | None) -> Final:
+    result = late.apply_policy(result, config.late, submitted, due, "the whole total, manual points included")
+    final = _without(Final(**asdict(result), override=marks.override), marks.points)
+    final.parts = [replace(part, manual=False) if part.name in marks.points else part for part in final.parts]
+    for question in config.questions:
+        if (points := marks.points.get(question.name)) is not None:
+            reason = "" if question.manual else marks.reason
+            final.checks.append(_summary(question.name, "Set by the course staff", points, question.points, reason))
+    waived = [lost for lost in final.deductions if lost.rule in marks.waived]
+    final.deductions = [lost for lost in final.deductions if lost not in waived]
+    final.notes = [*final.notes, *(Note(f"Waived ({marks.reason}): {lost.reason}", lost.location) for lost in waived)]
+    if marks.override is not None:
+        final = _without(final, (check.question for check in final.checks if check.outcome in _UNSETTLED))
+        final.notes.insert(0, Note(f"The course staff set the total to {text.points(marks.override)}: {marks.reason}"))
+        final.deductions = [lost for lost in final.deductions if lost.question]
+    if marks.override is not None or all(question.name in marks.points for question in config.autograded):
+        final.error = final.refusal = ""
+    return final
+
+
+def for_student(final: Final) -> Final:
+    """As Gradescope shows published grades: nothing meant for staff, and of `hidden` tests only their sum."""
+    checks = [replace(check, staff_note="") for check in final.checks if check.visibility != "hidden"]
+    secret = {check.title for check in final.checks if check.visibility == "hidden"}
+    for check in checks:
+        if check.blocked_by in secret:
+            check.problem, check.blocked_by = "Not run, because of a test that is not shown.", ""
+    for part in final.parts:
+        if hidden := [check for check in final.checks_of(part.name) if check.visibility == "hidden"]:
+            score, most = sum(check.score for check in hidden), sum(check.max_score or 0 for check in hidden)
+            checks.append(summary := _summary(part.name, "Tests that are not shown", score, most))
+            summary.outcome = next((check.outcome for check in hidden if check.outcome in _UNSETTLED), summary.outcome)
+    return replace(final, checks=checks, staff_notes=[], error=final.error and "The autograder failed.")
+
+
+def _trouble(final: Final) -> list[str]:
+    match final.status:
+        case Status.GRADER_ERROR:
+            return [line[-300:] for line in text.staff_lines(final, everything=False)[:2]]
+        case Status.UNFINISHED:
+            return [f"{check.title} {check.problem}" for check in final.checks if check.outcome in _UNSETTLED][:1]
+    return [final.refusal] if final.refusal else []
+
+
+def make_row(student: Student, final: Final, marks: Marks, being_marked: list[str]) -> Row:
+    """`being_marked` are the manual questions for which somebody has points, and so everybody should."""
+    failed = {check.question for check in final.checks if check.outcome is Outcome.GRADER_ERROR}
+    points = {
+        part.name: None
+        if part.manual or part.name in failed or not (final.checks_of(part.name) or final.refusal)
+        else final.question_score(part.name)
+        for part in final.parts
+    }
+    concerns, status = _trouble(final), final.status.value
+    remarks: list[str] = []
+    for lost in final.deductions:
+        line = f"{text.deduction_title(lost)} ({lost.rule}): {text.deduction_text(lost)}"
+        (remarks if lost.rule == late.RULE and lost.percent < 100 else concerns).append(line)
+    remarks += [f"Waived: {', '.join(marks.waived)}."] if marks.waived else []
+    remarks += ["Total overridden."] if marks.override is not None else []
+    remarks += [f"Staff: {marks.reason}"] if marks.reason else []
+    unmarked = [name for name in being_marked if name not in marks.points and marks.override is None]
+    if unmarked and final.status in (Status.GRADED, Status.REFUSED):
+        status = UNMARKED
+        concerns.append(f"No points yet for {', '.join(unmarked)}.")
+    if final.status is Status.GRADER_ERROR:
+        return Row(student, points, None, None, status, concerns, remarks)
+    deducted = None if marks.override is not None else max(0, final.earned - final.score)
+    return Row(student, points, deducted, final.score, status, concerns, remarks)
+
+
+def absent_row(student: Student, config: Config) -> Row:
+    points: dict[str, float | None] = dict.fromkeys(question.name for question in config.questions)
+    return Row(student, points, None, None, NO_SUBMISSION, ["Nothing of theirs is in the download."], [])
+
+
+def grades_csv(config: Config, rows: list[Row]) -> bytes:
+    first, last = ["id", "name"], ["deductions", "total", "status", "reason"]
+    names = [question.name for question in config.questions]
+    lines = [[*first, *(f"{name} (question)" if plain(name) in first + last else name for name in names), *last]]
+    for row in rows:
+        numbers = map(number_text, [*row.points.values(), row.deducted, row.total])
+        reason = " ".join(" ".join([*row.concerns, *row.remarks]).split())
+        lines.append([row.student.id, row.student.name, *numbers, row.status, reason])
+    return csv_bytes(lines, bom=True)

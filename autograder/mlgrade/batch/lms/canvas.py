@@ -1,0 +1,121 @@
+"""Canvas: "Download Submissions", and the gradebook's export and import."""
+
+import re
+from dataclasses import replace
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+from mlgrade.batch.grades import Row
+from mlgrade.batch.lms.base import Download, Import, Sheet, Tops, full_marks
+from mlgrade.batch.roster import HandIn, Student, plain
+from mlgrade.batch.table import Table, csv_bytes, number_text, read_number
+from mlgrade.course.config import Config
+from mlgrade.intake.upload import Member, is_archive
+
+_IDS = re.compile(r"(?=_(\d+)_(?:(\d+)_(.+)|((?:text|link)\.html))$)")
+_ANONYMOUS = re.compile(r"((?:LATE_)?)(anon_[^\W_]+)_(?:(\d+)_(.+)|((?:text|link)\.html))")
+_UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=(\.tar)?\.\w+$)")
+_STUDENT_COLUMNS = ("Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Section")
+
+
+class _Name(NamedTuple):
+    owner: str
+    is_late: bool
+    user: str
+    attachment: int
+    file: str
+
+
+def _parse(name: str, known_ids: set[str]) -> _Name | None:
+    """NAME[_LATE]_USER_ATTACHMENT_FILE, where the name (`team_2`) and the file may have numbers of their own."""
+    if match := _ANONYMOUS.fullmatch(name):
+        return _Name("", bool(match[1]), match[2], int(match[3] or 0), match[4] or match[5])
+    readings = []
+    for match in _IDS.finditer(name):
+        owner, is_late = re.subn(r"_(LATE|late)$", "", name[: match.start()])
+        if not re.search(r"[\s.]", owner):
+            readings.append(_Name(owner, bool(is_late), match[1], int(match[2] or 0), match[3] or match[4]))
+    return min(readings, key=lambda one: (not one.is_late, one.user not in known_ids, len(one.user) < 3), default=None)
+
+
+def recognises(tops: Tops) -> bool:
+    """Archives called hw_5_1234_kim.zip fit the pattern too, but would all be by user 5."""
+    users = [parsed.user for name in tops if (parsed := _parse(name, set()))]
+    return len(users) > len(tops) / 2 and (len(set(users)) > 1 or sum(map(is_archive, tops)) < 2)
+
+
+def _hand_in(uploads: list[tuple[_Name, Member]], config: Config) -> HandIn:
+    """Canvas numbers a name that it has seen before. Of such versions of the work, the last uploaded counts."""
+    expected = {PurePosixPath(path).name for path in config.files.all}
+    hand_in = HandIn(marked_late=any(name.is_late for name, _ in uploads))
+    latest: dict[str, Member] = {}
+    for name, member in sorted(uploads, key=lambda upload: upload[0].attachment):
+        is_work = is_archive(name.file) or name.file.endswith((".py", ".ipynb"))
+        first_name = _UPLOADED_AGAIN.sub("", name.file) if is_work and name.file not in expected else name.file
+        if first_name in latest:
+            hand_in.remarks.append(f"{first_name} was uploaded more than once; the last, {name.file}, was graded.")
+        latest[first_name] = replace(member, path=PurePosixPath(first_name if name.file.endswith(".py") else name.file))
+    hand_in.files = list(latest.values())
+    return hand_in
+
+
+def read(tops: Tops, config: Config, known_ids: set[str]) -> Download:
+    download = Download("canvas")
+    uploads: dict[str, list[tuple[_Name, Member]]] = {}
+    for name, files in tops.items():
+        if (parsed := _parse(name, known_ids)) and str(files[0].path) == name:
+            uploads.setdefault(parsed.user, []).append((parsed, files[0]))
+        else:
+            download.skipped.append(name)
+    for user, found in uploads.items():
+        lms_id = user if user.isdigit() else ""
+        download.students.append(Student(user, found[0][0].owner, _hand_in(found, config), lms_id=lms_id))
+    return download
+
+
+def read_sheet(table: Table) -> Sheet | None:
+    if table.column("ID") is None or table.column("Section") is None:
+        return None
+    students = []
+    for row in table.rows.values():
+        for id in table.cells(row, "ID"):
+            name = ", ".join(table.cells(row, "Student", "LastName", "FirstName"))
+            students.append(Student(id, name, aliases=table.cells(row, "SIS User ID", "SIS Login ID"), lms_id=id))
+    return Sheet("canvas", table, students)
+
+
+def _assignment_column(table: Table, title: str) -> int | None:
+    titles = {
+        index: plain(match[1])
+        for index, heading in enumerate(table.header)
+        if (match := re.fullmatch(r"(.*) \(\d+\)", heading))
+    }
+    same = [index for index, other in titles.items() if other == plain(title)]
+    found = same or [index for index, other in titles.items() if plain(title) in other]
+    return found[0] if len(found) == 1 else None
+
+
+def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
+    """Only this assignment's column and only final grades, so that nothing else in the gradebook can change."""
+    upload = Import()
+    totals = {row.student.lms_id: row.exported for row in rows if row.student.lms_id and row.exported is not None}
+    title, most, excused = config.title, None, set()
+    header = ["Student", "ID", "Section"]
+    people = {row.student.lms_id: [row.student.name, row.student.lms_id, ""] for row in rows}
+    column = _assignment_column(sheet.table, title) if sheet else None
+    if sheet:
+        table = sheet.table
+        kept = [index for name in _STUDENT_COLUMNS if (index := table.column(name)) is not None]
+        header = [table.header[index] for index in kept]
+        people = {"".join(table.cells(row, "ID")): [row[index] for index in kept] for row in table.rows.values()}
+        if column is not None:
+            title = table.header[column]
+            most = next((read_number(row[column]) for row in table.rows.values() if "Points Possible" in row), None)
+            excused = {id for row in table.rows.values() if row[column] == "EX" for id in table.cells(row, "ID")}
+    if column is None:
+        upload.notices.append(f'Canvas will offer "{title}" as a new assignment, unless it has one of that title.')
+    scale = upload.scaling(config, most)
+    maxima = ["Points Possible", *[""] * (len(header) - 1), number_text(most or full_marks(config))]
+    lines = [[*people[id], number_text(scale(total))] for id, total in totals.items() if id not in excused]
+    upload.files["canvas-import.csv"] = csv_bytes([[*header, title], maxima, *lines])
+    return upload

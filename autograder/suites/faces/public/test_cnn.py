@@ -1,0 +1,47 @@
+import pytest
+from layers import check_convolution
+from networks import TRAINING_SECONDS, check_learning, check_update
+
+from mlgrade import about, needs, time_limit, weight
+
+
+@weight(1.5)
+@about("cnn.Conv2DBackward")
+@pytest.mark.parametrize("name", ["x", "w"])
+def test_convolution(student, name):
+    """Conv2DBackward agrees with the numerical gradient."""
+    # With as many filters as channels a mix-up of the two raises nothing, and can be named.
+    check_convolution(student, [name], image_shape=(4, 5, 6, 2), filter_shape=(3, 3, 2, 2))
+    check_convolution(student, [name], image_shape=(2, 6, 7, 3), filter_shape=(5, 5, 3, 4))
+
+
+@weight(0.5)
+@about("cnn.Conv2DBackward")
+@needs(test_convolution)
+def test_oblong_filters(student):
+    """Conv2DBackward takes filters that are not square."""
+    check_convolution(student, ["x", "w"], image_shape=(2, 7, 6, 4), filter_shape=(3, 5, 4, 1))
+
+
+@weight(0.5)
+@about("cnn.CNNUpdate")
+def test_cnn_descends(student, reference):
+    """Without momentum, CNNUpdate moves all six parameters down their gradients."""
+    check_update(student, reference, "CNN", eps=0.1, momentum=0.0)
+
+
+@weight(1)
+@about("cnn.CNNUpdate")
+@needs(test_cnn_descends)
+def test_cnn_momentum(student, reference):
+    """CNNUpdate carries momentum from step to step."""
+    check_update(student, reference, "CNN", eps=0.3, momentum=0.8)
+
+
+@weight(2)
+@about("cnn.CNNBackward")
+@needs("test_affine", "test_relu", test_convolution, test_cnn_descends)
+@time_limit(TRAINING_SECONDS)
+def test_cnn_learns(student, data, grade, seed):
+    """The convolutional network learns in a short training run."""
+    check_learning(student, data, grade, "CNN", seed)

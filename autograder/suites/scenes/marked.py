@@ -1,0 +1,45 @@
+"""Black images with grey marks. A stand-in for feature_extraction turns each mark into one known word.
+
+So the histograms are known whatever the student's own descriptors are, and wherever an odd side is cut.
+"""
+
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+from grids import LENGTH
+
+from mlgrade import probes
+
+SHADE_STEP = 20
+WORDS = {"HoG": 7, "SIFT": 9}
+_MARK, _PITCH = 5, 8
+
+
+class Marked(NamedTuple):
+    pictures: list[np.ndarray]
+    counts: np.ndarray  # (image, tile row, tile column, word)
+
+
+def mark(sizes, feature, tiles=4, seed=0, words=None, empty_tile=None):
+    """Each tile has 2 to 9 marks around its middle. `words` lists those that each image may use."""
+    rng = np.random.default_rng(seed)
+    pictures = [np.zeros(size, np.uint8) for size in sizes]
+    counts = np.zeros((len(sizes), tiles, tiles, WORDS[feature]))
+    for index, row, column in product(range(len(sizes)), range(tiles), range(tiles)):
+        middle = (np.array([row, column]) + 0.5) * sizes[index] / tiles
+        for slot in rng.permutation(9)[: 0 if (row, column) == empty_tile else rng.integers(2, 10)]:
+            word = rng.choice(words[index] if words else WORDS[feature])
+            y, x = (middle + _PITCH * (np.array(divmod(slot, 3)) - 1) - _MARK // 2).astype(int)
+            pictures[index][y : y + _MARK, x : x + _MARK] = SHADE_STEP * (word + 1)
+            counts[index, row, column, word] += 1
+    return Marked(pictures, counts)
+
+
+def represent(student, function, marked, *arguments, vocabularies=None, meanings=None):
+    """By default, a mark of the nth shade lies close to the nth word."""
+    rng = np.random.default_rng(0)
+    words = {name: rng.random((WORDS[name], LENGTH[name]), np.float32) for name in WORDS}
+    nearby = {name: rows + 0.05 * rng.random(rows.shape, np.float32) for name, rows in words.items()}
+    words, nearby = words | (vocabularies or {}), nearby | (meanings or {})
+    return student.run(probes.on_marked_images, function, marked.pictures, words, nearby, SHADE_STEP, *arguments)

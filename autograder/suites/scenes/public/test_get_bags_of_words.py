@@ -1,0 +1,73 @@
+import numpy as np
+from grids import unit
+from marked import WORDS, mark, represent
+
+from mlgrade import about, as_array, assert_close, needs, require, weight
+
+BAGS = "get_bags_of_words.get_bags_of_words"
+# The last two images lack the first or the last words, which must still get their bins.
+MARKED = mark([(200, 200), (163, 251), (240, 170), (180, 190)], "HoG", words=[7, 7, [0, 1, 2, 4], [2, 3, 5, 6]])
+COUNTS = MARKED.counts.sum(axis=(1, 2))
+
+
+def bags(student, marked=MARKED):
+    rows = as_array(represent(student, "get_bags_of_words", marked, "HoG"), what="the bags")
+    shape = (len(marked.pictures), WORDS["HoG"])
+    if rows.ndim == 2 and rows.shape[::-1] != shape:
+        hint = "Return one row for each of the paths, however many there are, and one bin for each saved word."
+        detail = f"Got {rows.shape}, expected {shape}."
+        require(rows.shape == shape, "The bags have the wrong shape.", hint=hint, detail=detail)
+    return as_array(rows, shape, "the bags").astype(float)
+
+
+def standardised(rows):
+    return unit(rows - rows.mean(axis=1, keepdims=True))
+
+
+@weight(2)
+@about(BAGS)
+def test_bag_shape(student):
+    """There is one row for each image and one bin for each word."""
+    require(np.ptp(bags(student), axis=0).any(), "Different images get the same histogram.")
+    bags(student, mark([(200, 220)], "HoG"))
+
+
+@weight(4)
+@about(BAGS)
+@needs(test_bag_shape)
+def test_bag_counts(student):
+    """Each bin counts the descriptors that are nearest to its word."""
+    rows = bags(student)
+    merged = np.column_stack([COUNTS[:, :-2], COUNTS[:, -2:].sum(axis=1), np.zeros(len(COUNTS))])
+    hint = "Count the nearest word of each row that feature_extraction gives."
+    if np.allclose(standardised(rows[:2]), standardised(COUNTS[:2]), atol=1e-4):
+        hint = "It is wrong only where an image lacks the first or last word. Are the bin edges taken from the data?"
+    mistakes = {
+        "The last two words share a bin: the bin edges are off by one.": merged,
+        "Each word is counted in the bin before its own: the bin edges are off by one.": np.pad(
+            COUNTS[:, 1:], ((0, 0), (0, 1))
+        ),
+        "Each word counts only once in an image. Indexing with += does not add up repeats.": np.sign(COUNTS),
+        "The rows must be in the order of the paths.": COUNTS[::-1],
+    }
+    for advice, counts in {**mistakes, "": COUNTS}.items():
+        hint = advice if np.allclose(standardised(rows), standardised(counts), atol=1e-4) else hint
+    # Scale and offset are left to the test of the normalisation.
+    worst = np.abs(standardised(rows) - standardised(COUNTS)).max(axis=1).argmax()
+    detail = f"Got {rows[worst].round(3).tolist()} for the counts {COUNTS[worst].astype(int).tolist()}."
+    require(not hint, "A histogram is not in proportion to the counts.", hint=hint, detail=detail)
+
+
+@weight(3)
+@about(BAGS)
+@needs(test_bag_counts)
+def test_bag_normalisation(student):
+    """Each histogram is scaled to an L2 norm of 1."""
+    mistakes = {
+        "These are raw counts: the histograms are not normalised.": COUNTS,
+        "The rows add up to 1, which is the L1 norm.": COUNTS / COUNTS.sum(axis=1, keepdims=True),
+        "The rows are z-scored. Only divide them by their length.": standardised(COUNTS) * np.sqrt(WORDS["HoG"]),
+        "The whole matrix was normalised, and not each row.": COUNTS / np.linalg.norm(COUNTS),
+    }
+    hint = "Divide each row of counts by its own Euclidean length."
+    assert_close(bags(student), unit(COUNTS), "the matrix of bags", atol=1e-4, mistakes=mistakes, hint=hint)

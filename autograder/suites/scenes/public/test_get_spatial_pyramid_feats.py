@@ -1,0 +1,40 @@
+import numpy as np
+from marked import mark
+from pyramids import check_cells, check_weights, pyramid
+
+from mlgrade import about, needs, require, weight
+
+PYRAMID = "get_spatial_pyramid_feats.get_spatial_pyramid_feats"
+SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
+
+
+@weight(2)
+@about(PYRAMID)
+def test_pyramid_shape(student):
+    """With max_level=2, each image gets one row of 21 histograms."""
+    require(np.ptp(pyramid(student, SQUARE, 2, "HoG"), axis=0).any(), "Different images get the same pyramid.")
+
+
+@weight(3)
+@about(PYRAMID)
+@needs(test_pyramid_shape)
+def test_pyramid_cells(student):
+    """Each histogram counts the words of its own cell."""
+    check_cells(pyramid(student, SQUARE, 2, "HoG"), SQUARE, 2)
+
+
+@weight(4)
+@about(PYRAMID)
+@needs(test_pyramid_cells)
+def test_pyramid_weights(student):
+    """With max_level=2, the levels weigh 1/4, 1/4 and 1/2."""
+    check_weights(pyramid(student, SQUARE, 2, "HoG"), SQUARE, [0.25, 0.25, 0.5])
+
+
+@weight(2)
+@about(PYRAMID)
+@needs(test_pyramid_cells)
+def test_pyramid_uneven_sizes(student):
+    """The cells are right when an image is not square and its sides do not divide evenly."""
+    for marked in (mark([(203, 331)], "SIFT", seed=1), mark([(314, 201), (220, 293)], "SIFT", seed=2)):
+        check_cells(pyramid(student, marked, 2, "SIFT"), marked, 2)

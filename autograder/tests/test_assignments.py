@@ -1,0 +1,81 @@
+"""Each shipped assignment on its stand-in, from the two zips to a grade, as a student and Gradescope meet it."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import venv
+import zipfile
+from pathlib import Path
+
+import pytest
+from conftest import ROOT, mlgrade, write_files
+
+from mlgrade.authoring.package import write_zips
+from mlgrade.authoring.record import load_suite
+from mlgrade.authoring.stencil import derive_stencil
+from mlgrade.course.assignment import Assignment
+from mlgrade.course.data import open_data
+from mlgrade.files import read_tree
+from mlgrade.sandbox.launcher import Launcher
+
+NAMES = sorted(path.parent.name for path in ROOT.glob("autograder/suites/*/assignment.toml"))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_committed_stencil_is_up_to_date(name):
+    assignment = Assignment.find(name, ROOT)
+    assert read_tree(assignment.stencil).items() >= derive_stencil(assignment)[0].items()
+
+
+def build_zips(name, course):
+    for folder in (f"solution/{name}", f"autograder/suites/{name}"):
+        shutil.copytree(ROOT / folder, course / folder, ignore=shutil.ignore_patterns("data", "__pycache__"))
+    write_files(course, {f"data/{name}/dataset.py": (ROOT / f"data/{name}/dataset.py").read_bytes()})
+    assignment = Assignment.find(name, course)
+    data = open_data(assignment, stand_in=True)
+    with Launcher(assignment.config.environment.preload) as launcher:
+        write_zips(assignment, load_suite(assignment, data, launcher), data)
+    return assignment
+
+
+def install(folder):
+    """The zip's own installer. Only `make fresh` lets it download the large packages again."""
+    if not os.environ.get("FRESH_INSTALL"):
+        venv.create(folder / ".venv", symlinks=True)
+        packages = next(folder.glob(".venv/lib/*/site-packages"))
+        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    subprocess.run([sys.executable, "checks/install.py"], cwd=folder, check=True, capture_output=True)
+
+    def run(program, *arguments):
+        return subprocess.run([folder / ".venv/bin" / program, *arguments], cwd=folder, capture_output=True, text=True)
+
+    assert run("python", "-c", "import mlgrade; print(mlgrade.__file__)").stdout.startswith(str(folder))
+    return run
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_from_the_student_zip_to_full_marks(name, tmp_path):
+    assignment, folder = build_zips(name, tmp_path / "course"), tmp_path / "my work"
+    with zipfile.ZipFile(assignment.course / f"dist/{name}-student.zip") as archive:
+        assert not {"hidden", "right", "wrong"} & {part for path in archive.namelist() for part in Path(path).parts}
+        archive.extractall(folder)
+    run = install(folder)
+
+    stencil = run("mlgrade", "check")
+    assert (stencil.returncode, "Next TODO" in stencil.stdout) == (1, True), stencil.stdout + stencil.stderr
+    assert stencil.stdout.count("not started") == len(assignment.config.autograded), stencil.stdout
+
+    write_files(folder, read_tree(assignment.solution))
+    solved = run("mlgrade", "check")
+    assert solved.returncode == 0, solved.stdout + solved.stderr
+    submitted = run("mlgrade", "submit", "--id", "20271234", "--name", "Min Kim")
+    assert submitted.returncode == 0, submitted.stdout + submitted.stderr
+
+    (hand_in,) = folder.glob("*.zip")
+    options = ["--no-setup", "--cpus", "2", "--json", tmp_path / "results.json"]
+    rehearsed = mlgrade("rehearse", name, hand_in, *options, cwd=assignment.course)
+    points = sum(question.points for question in assignment.config.autograded)
+    assert json.loads((tmp_path / "results.json").read_bytes())["score"] == points, rehearsed.stdout
