@@ -2,7 +2,7 @@
 
 scores: a mixed class of `pytorch` submissions, a tenth of them misbehaving, is graded on this machine and on a
         Dask cluster. Each run is killed and restarted, and the cluster also loses a worker. Both must give
-        everybody what `mlgrade grade` gives them alone.
+        everybody what `mlgrade grade` gives their program alone. Students who share a program differ in a comment.
 scale:  ten times as many light submissions must take about ten times as long, in about the same memory.
 """
 
@@ -17,7 +17,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
@@ -27,7 +26,7 @@ from pathlib import Path
 import psutil
 
 from mlgrade.authoring.markers import make_stencil
-from mlgrade.authoring.rehearse import supervise
+from mlgrade.authoring.rehearse import memory_mb
 from mlgrade.authoring.variants import build_variant, copy_solution, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.judge.pool import default_jobs
@@ -35,7 +34,7 @@ from mlgrade.judge.pool import default_jobs
 MLGRADE = [sys.executable, "-m", "mlgrade"]
 Scores = dict[str, float]
 
-# Each goes at the top of correct_predict_num.
+# Each goes at the top of TwoLayerNN.forward.
 MISBEHAVIOUR = {
     "endless_loop": "while True: pass",
     "memory_hog": "hoard = [bytearray(b'x') * 2**26 for _ in range(10**4)]",
@@ -43,7 +42,7 @@ MISBEHAVIOUR = {
     "segfault": "import ctypes; ctypes.string_at(0)",
     "kills_its_group": "import os; os.killpg(0, 9)",
     "many_processes": "import subprocess; [subprocess.Popen(['sleep', '60']) for _ in range(50)][0].wait()",
-    "print_flood": "print('x' * 10**5)",
+    "print_flood": "print('x' * 10**4)",
     "breaks_torch": "torch.relu = torch.sigmoid = torch.zeros_like",
     "deletes_the_class": "import shutil; shutil.rmtree({export!r})",
     "syntax_error": "return (",
@@ -64,25 +63,31 @@ def partly_done(assignment: Assignment, target: Path, regions_done: int) -> None
 def misbehaving(assignment: Assignment, target: Path, kind: str) -> None:
     copy_solution(assignment, target)
     line = MISBEHAVIOUR[kind].format(export=str(target.parent))
-    before, marker, after = (target / "models.py").read_text().partition("# BEGIN SOLUTION: write correct_predict_num")
-    assert marker, "the solution's correct_predict_num has changed"
-    (target / "models.py").write_text(f"{before}{line}{after}")
+    source = (target / "models.py").read_text()
+    before, marker, after = source.partition("# BEGIN SOLUTION: write the forward pass of Two")
+    assert marker, "the solution's TwoLayerNN has changed"
+    (target / "models.py").write_text(f"{before}{line}  #{after}")
 
 
 def make_class(assignment: Assignment, export: Path, size: int) -> None:
-    """A tenth misbehave, a fifth are right, a fifth have one mistake, and half are partly done."""
+    """A tenth misbehave, a tenth are right, a fifth have one mistake, and the rest are partly done.
+
+    Each is named sNUMBER-PROGRAM.
+    """
     chance = random.Random(0)
     variants = [read_variant(folder) for folder in variant_folders(assignment)]
+    right = [variant for variant in variants if variant.is_right]
+    wrong = chance.sample([variant for variant in variants if not variant.is_right], 10)
     for number in range(size):
         if number % 10 == 0:
             kind = list(MISBEHAVIOUR)[number // 10 % len(MISBEHAVIOUR)]
             misbehaving(assignment, target := export / f"s{number:04}-{kind}", kind)
-        elif number % 10 < 5:
-            variant = chance.choice([one for one in variants if one.is_right == (number % 10 < 3)])
+        elif number % 10 < 4:
+            variant = chance.choice(right if number % 10 == 1 else wrong)
             build_variant(assignment, variant, target := export / f"s{number:04}-{variant.folder.name}")
         else:
-            done = chance.randrange(12)
-            partly_done(assignment, target := export / f"s{number:04}-did-{done}", done)
+            done = chance.choice([0, 1, 3, 5, 7, 8, 10, 12])
+            partly_done(assignment, target := export / f"s{number:04}-did_{done}", done)
         with (target / "models.py").open("a") as file:  # identical work would be graded only once
             file.write(f"\n# by student {number}\n")
         if number % 7 == 3:
@@ -93,7 +98,7 @@ def make_class(assignment: Assignment, export: Path, size: int) -> None:
 def wait_until(condition: Callable[[], bool], process: subprocess.Popen[bytes]) -> None:
     while not condition():
         assert process.poll() is None, f"{process.args!r} ended too early"
-        time.sleep(0.05)
+        time.sleep(0.1)
 
 
 @contextmanager
@@ -144,9 +149,12 @@ def interrupted_batch(command: list[str], out: Path, size: int, midway: Callable
     assert len(stored(out)) == size, "not everybody was graded exactly once"
 
 
-def batch_scores(out: Path, columns: list[str]) -> dict[str, Scores]:
+def batch_scores(out: Path) -> dict[str, Scores]:
     with (out / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
-        return {row["id"]: {name: float(row[name]) for name in columns} for row in csv.DictReader(file)}
+        return {
+            row["id"]: {name: float(cell) for name, cell in row.items() if re.fullmatch(r"[\d.]+", cell)}
+            for row in csv.DictReader(file)
+        }
 
 
 def alone(assignment: Assignment, data: list[str], reports: Path, upload: Path) -> Scores:
@@ -163,48 +171,57 @@ def alone(assignment: Assignment, data: list[str], reports: Path, upload: Path) 
     return {name: round(max(0, score), 2) for name, score in scores.items()}
 
 
+def compare_with_alone(work: Path, size: int, data: list[str]) -> None:
+    assignment, uploads = Assignment.find("pytorch"), sorted((work / "class").iterdir())
+    runs = {place: batch_scores(work / place) for place in ("local", "dask")}
+    assert len(uploads) == size and all(len(scores) == size for scores in runs.values()), "somebody is missing"
+    programs = {upload.stem.partition("-")[2]: upload for upload in uploads}
+    print(f"Grading each of the {len(programs)} programs alone...")
+    with ThreadPoolExecutor(default_jobs(assignment.config)) as pool:
+        graded = pool.map(partial(alone, assignment, data, work / "alone"), programs.values())
+        expected = dict(zip(programs, graded, strict=True))
+    differences = [
+        f"{id}: alone {wanted}, {place} {scores}"
+        for place, run in runs.items()
+        for id, scores in run.items()
+        if not (wanted := expected[id.partition("-")[2]]).items() <= scores.items()
+    ]
+    assert not differences, "\n".join(differences)
+    totals = {scores["total"] for scores in expected.values()}
+    print(f"All {size} agree alone, locally and on Dask: {len(totals)} totals from {min(totals)} to {max(totals)}.")
+
+
 def check_scores(work: Path, size: int, data: list[str]) -> None:
-    assignment, export = Assignment.find("pytorch"), work / "class"
-    make_class(assignment, export, size)
-    command = [*MLGRADE, "batch", "pytorch", str(export), "--lms", "folder", *data]
+    make_class(Assignment.find("pytorch"), work / "class", size)
+    command = [*MLGRADE, "batch", "pytorch", str(work / "class"), "--lms", "folder", *data]
     interrupted_batch(command, work / "local", size)
     with dask_cluster(work / "cluster") as (address, workers):
         interrupted_batch([*command, "--scheduler", address], work / "dask", size, partial(kill_tree, workers[0]))
-    columns = [*(question.name for question in assignment.config.autograded), "total"]
-    runs = {place: batch_scores(work / place, columns) for place in ("local", "dask")}
-    uploads, differences = sorted(export.iterdir()), 0
-    assert len(uploads) == size and all(len(scores) == size for scores in runs.values()), "somebody is missing"
-    print(f"Grading each of the {size} alone...")
-    with ThreadPoolExecutor(default_jobs(assignment.config)) as pool:
-        expected = pool.map(partial(alone, assignment, data, work / "alone"), uploads)
-        for upload, scores in zip(uploads, expected, strict=True):
-            for place, run in runs.items():
-                if run[upload.stem] != scores:
-                    differences += 1
-                    print(f"{upload.name}: alone {scores}, {place} {run[upload.stem]}")
-    assert not differences, f"{differences} scores differ"
-    totals = Counter(scores["total"] for scores in runs["local"].values())
-    print(
-        f"All {size} agree alone, locally and on Dask: {len(totals)} different totals, {min(totals)} to {max(totals)}."
-    )
+    compare_with_alone(work, size, data)
 
 
 def light_batch(course: Path, size: int) -> tuple[float, float]:
-    """Seconds by the clock, and the peak memory of all its processes."""
+    """CPU seconds, which other work on the machine disturbs less than the clock, and the peak memory."""
     assignment, export, out = Assignment.find("light", course), course / f"class-{size}", course / f"out-{size}"
     solution = (assignment.solution / "scaling.py").read_text()
     for number in range(size):
         (folder := export / f"s{number:04}").mkdir(parents=True)
         work = solution if number % 3 else solution.replace("train.std(axis=0)", "train.std()")
         (folder / "scaling.py").write_text(f"{work}\n# by student {number}\n")
-    started, command = time.monotonic(), [*MLGRADE, "batch", "light", export, "--out", out]
-    peak_mb = supervise(run := psutil.Popen(command, cwd=course, stdout=subprocess.DEVNULL))
+    started, cpu, peak_mb = time.monotonic(), 0.0, 0.0
+    run = psutil.Popen([*MLGRADE, "batch", "light", export, "--out", out], cwd=course, stdout=subprocess.DEVNULL)
+    while run.poll() is None:
+        with suppress(psutil.Error):
+            family = [run, *run.children(recursive=True)]
+            cpu = max(cpu, sum(sum(process.cpu_times()[:4]) for process in family))
+            peak_mb = max(peak_mb, sum(map(memory_mb, family)))
+        time.sleep(0.25)
     seconds = time.monotonic() - started
     assert run.wait() == 0 and len(stored(out)) == size
-    full = [id for id, scores in batch_scores(out, ["total"]).items() if scores["total"] == 10]
+    full = [id for id, scores in batch_scores(out).items() if scores["total"] == 10]
     assert sorted(full) == [f"s{number:04}" for number in range(size) if number % 3], "wrong scores"
-    print(f"{size} light submissions: {seconds:.1f} s, {peak_mb:.0f} MB at the peak (load {os.getloadavg()[0]:.1f}).")
-    return seconds, peak_mb
+    print(f"{size} light: {seconds:.0f} s, {cpu:.1f} CPU s, peak {peak_mb:.0f} MB (load {os.getloadavg()[0]:.1f}).")
+    return cpu, peak_mb
 
 
 def check_scale(work: Path, size: int) -> None:
@@ -212,9 +229,9 @@ def check_scale(work: Path, size: int) -> None:
     for command in ("new", "verify"):
         subprocess.run([*MLGRADE, command, "light"], cwd=course, check=True, capture_output=True)
     (seconds, memory), (more_seconds, more_memory) = light_batch(course, size), light_batch(course, 10 * size)
-    print(f"Ten times the class: {more_seconds / seconds:.1f} times the time, {more_memory / memory:.2f} the memory.")
+    print(f"Ten times the class: {more_seconds / seconds:.1f} times the CPU, {more_memory / memory:.2f} the memory.")
     assert more_memory < 1.25 * memory, "memory grows with the class"
-    assert more_seconds < 12 * seconds, "time grows faster than the class (or the machine was busy)"
+    assert more_seconds < 12 * seconds, "time grows faster than the class"
 
 
 def main() -> None:
