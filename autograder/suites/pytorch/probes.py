@@ -74,6 +74,12 @@ _COUNTERS: dict[str | None, Callable[[Tensor, Tensor], float] | None] = {
 }
 
 
+def _holds_graph(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return any(map(_holds_graph, value))
+    return isinstance(value, Tensor) and value.requires_grad
+
+
 def run_loop(
     loop: str,
     weights: np.ndarray,
@@ -101,7 +107,8 @@ def run_loop(
     counting = [_COUNTERS[counter]] if counter else []
     with observe_training() as run:
         returned = getattr(_student("models"), loop)(witness, batches, criterion, *training, *counting)
-    return {"returned": returned, "weights": witness.weight, "run": run, **witness.seen, **by_batch}
+    seen = {"returned": returned, "holds_graph": _holds_graph(returned), "weights": witness.weight, "run": run}
+    return seen | witness.seen | by_batch
 
 
 class _Split:

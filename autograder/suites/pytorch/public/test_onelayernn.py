@@ -43,7 +43,7 @@ def test_train_steps(student, reference):
 @weight(2)
 @about("models.train")
 @needs(test_train_learns)
-def test_train_losses(student):
+def test_train_losses(student, grade):
     """train returns each epoch's loss per sample, also when the last batch is smaller."""
     seen = student.run(probes.run_loop, "train", *regression())
     # From the batch losses that were really used, so that a wrong update is not counted twice.
@@ -54,6 +54,11 @@ def test_train_losses(student):
     expected = np.average(batches, axis=1, weights=sizes)
     factors = {"the number of samples": 10}
     assert_close(seen["returned"], expected, "the list of epoch losses", mistakes=mistakes, factors=factors)
+    if seen["holds_graph"]:
+        hint = (
+            "Add up plain numbers: these keep every batch's graph alive, and visualize_loss cannot plot them."
+        )
+        grade.partial(0.5, "The losses are tensors that still track gradients.", hint)
 
 
 @weight(2)
