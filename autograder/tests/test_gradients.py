@@ -90,8 +90,9 @@ def test_names_the_gradient_and_the_cause(layer, name, gradient, cause):
     assert cause in failure.hint
 
 
-def test_notices_gradients_in_another_order():
-    failure = failure_of(assert_gradients, {"x": RIGHT["w"], "w": RIGHT["x"]}, *AFFINE)
+@pytest.mark.parametrize("gradients", [{"x": RIGHT["w"], "w": RIGHT["x"]}, {"x": RIGHT["w"]}])
+def test_notices_gradients_in_another_order(gradients):
+    failure = failure_of(assert_gradients, gradients, *AFFINE)
     assert failure.hint == "It is the gradient for w; check their order."
 
 

@@ -1,6 +1,7 @@
 """Comparing arrays, and naming the mistake when the numbers show which one it is."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 from mlgrade.failure import describe, fail, require
 
 _NO_RETURN = "Is a `return` missing?"
+_CURVE = re.compile(r"\b(curve|losses|likelihood|epoch|step|iteration)\b")  # only a curve's entries are steps
 
 
 def as_array(
@@ -33,8 +35,9 @@ def as_array(
         )
     if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
         first = np.unravel_index(np.argmin(finite), array.shape)
-        onwards = array.ndim == 1 and first[0] > 0 and not finite[first[0] :].any()
-        where = f" from step {first[0]} on" if onwards else _at(first)
+        is_curve = _CURVE.search(what) and array.shape in ((array.size,), (array.size, 1))
+        onwards = is_curve and not finite[first[0] :].any()
+        where = f" from step {first[0] + 1} on" if onwards else _at(first)
         hint = "Look for a division by zero, the log of zero or an overflow."
         fail(f"{name} has NaN or infinity.", hint=hint, detail=f"Got {array[first]}{where}.")
     return array
@@ -81,7 +84,12 @@ def assert_close(
     fail(f"{_sentence(what)} is wrong.", hint=cause or hint, detail=detail)
 
 
+@np.errstate(all="ignore")  # a student's values may be large enough to overflow
 def _cause(actual: np.ndarray, expected: np.ndarray, matches: Any, factors: Mapping[str, float]) -> str:
+    def is_scaled_by(scale: float) -> bool:
+        """Both ways round, since any two tiny arrays are within `atol` of each other."""
+        return bool(matches(expected * scale) and matches(expected, actual / scale))
+
     if not actual.any():
         return "It is all zeros." if actual.size > 1 else ""
     if matches(-expected):
@@ -90,7 +98,7 @@ def _cause(actual: np.ndarray, expected: np.ndarray, matches: Any, factors: Mapp
         return "It looks transposed."
     for name, factor in {**factors, "100, as for a percentage": 100}.items():
         for scale, side in ((factor, "large"), (1 / factor, "small")):
-            if matches(expected * scale):
+            if is_scaled_by(scale):
                 return f"It is too {side} by a constant factor: {name}."
     is_whole = bool((expected == np.round(expected)).all())
     if (is_whole or expected.size > 2) and (matches(expected + 1) or matches(expected - 1)):
@@ -98,12 +106,16 @@ def _cause(actual: np.ndarray, expected: np.ndarray, matches: Any, factors: Mapp
     if len(np.unique(expected[expected != 0])) < 2:  # one value would fit any factor
         return ""
     scale = float(np.vdot(actual, expected) / np.vdot(expected, expected))
-    if matches(expected * scale):
+    if is_scaled_by(scale):
         return f"It is off by a constant factor of {scale:.4g}."
-    if len(expected) > 3 and (matches(expected[:-1], actual[1:]) or matches(expected[1:], actual[:-1])):
+    is_shifted = len(expected) > 3 and (matches(expected[:-1], actual[1:]) or matches(expected[1:], actual[:-1]))
+    # Where neighbours are equal, one wrong entry looks like a shift too.
+    if is_shifted and sum(not matches(*rows) for rows in zip(expected, actual, strict=True)) > 2:
         return "The values are off by one position."
     if matches(_sorted_rows(expected), _sorted_rows(actual)):
         return f"The right {'rows' if expected.ndim > 1 else 'values'} are there, in another order."
+    if expected.ndim == 2 and matches(_sorted_rows(expected.T), _sorted_rows(actual.T)):
+        return "The right columns are there, in another order."
     if matches(np.sort(expected, None), np.sort(actual, None)):
         return "The right values are there, in other places; check each reshape and transpose."
     return ""

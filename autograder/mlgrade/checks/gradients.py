@@ -67,8 +67,9 @@ def assert_gradients(
         actual = as_array(returned, what=what)
         if _matches(actual, expected):
             continue
-        for other in gradients.keys() - {name}:
-            if actual.shape == arrays[other].shape and actual.any() and _matches(actual, layer.gradient(other)):
+        for other, value in arrays.items():
+            could_be = other != name and value.dtype.kind == "f" and value.shape == actual.shape and actual.any()
+            if could_be and _matches(actual, layer.gradient(other)):
                 fail(f"The gradient for {name} is wrong.", hint=f"It is the gradient for {other}; check their order.")
         known = dict(mistakes or {})
         if actual.shape == expected.shape and actual.any():
