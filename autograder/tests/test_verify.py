@@ -84,7 +84,7 @@ def test_right_work_near_a_limit_is_warned_of(course):
     )
     trial = trials_of(course, "heavy")["right/heavy"]
     assert trial.surprises == []
-    assert [warning.rpartition(" of its ")[2] for warning in trial.warnings] == ["1 s", "200 MB"]
+    assert [warning.rpartition(" of its ")[2] for warning in trial.warnings] == ["time limit", "200 MB"]
 
 
 def test_an_unknown_variant_is_refused(course):

@@ -1,7 +1,7 @@
 """What a grading costs, and the Gradescope container and timeout that leave room for it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -39,6 +39,16 @@ def grade_with_cost(suite: Suite, upload: Path, options: Options) -> tuple[Resul
 
     result = grade_in_pool(suite, upload, replace(options, jobs=1, on_check=weigh))
     return result, Cost(result.seconds, max(sizes), max((check.peak_mb for check in result.checks), default=0))
+
+
+def near_limits(config: Config, result: Result) -> Iterator[str]:
+    """The tests in which correct work comes so close to a limit that other correct work may pass it."""
+    for check in result.checks:
+        name = check.name.rpartition("::")[2]
+        if TIME_ROOM * check.time_share > 1:
+            yield f"{name} takes {check.time_share:.0%} of its time limit"
+        if MEMORY_ROOM * check.peak_mb > config.limits.memory_mb:
+            yield f"{name} takes {check.peak_mb:.0f} MB of its {config.limits.memory_mb} MB"
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from mlgrade.authoring.sizing import Cost, grade_with_cost
+from mlgrade.authoring.sizing import Cost, grade_with_cost, near_limits
 from mlgrade.authoring.variants import Spec, Variant, build_variant, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
@@ -145,4 +145,6 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
                 _judge_stencil(trial)
             else:
                 _judge_variant(trial, variants[name].spec)
+            if trial.result.is_perfect:
+                trial.warnings += near_limits(suite.config, trial.result)
             yield trial
