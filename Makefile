@@ -2,16 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
 READY := .venv/installed
+PEERS := build/peers
+NAMES := $(notdir $(wildcard autograder/suites/*))
+# Set DATA= to use the real data in place of the stand-ins.
+DATA ?= --stand-in
 
-.PHONY: setup demo test lint verify bench class clean-root
+# On Linux, PyPI's torch is a CUDA build of several GB. A wheel that pip has locally comes first.
+cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
+	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
+
+.PHONY: setup demo lint test verify mutants fresh clean-root class bench
 
 setup: $(READY)
 
-# On Linux, PyPI's torch is a CUDA build of several GB. A wheel that pip has locally comes first.
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
-	[ "$$(uname)" != Linux ] || $(BIN)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
-		|| $(BIN)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
+	$(call cpu_torch,$(BIN))
 	$(BIN)/pip install -q --disable-pip-version-check -e '.[assignments,dask,dev]'
 	touch $@
 
@@ -27,3 +33,31 @@ lint: $(READY)
 
 test: lint
 	$(BIN)/pytest -n 2 -q --durations=5
+
+# The targets below are too long for CI; docs/architecture.md says what each one shows.
+verify: $(READY)
+	for name in $(NAMES); do $(BIN)/mlgrade verify $$name $(DATA) || exit; done
+
+mutants: $(READY)
+	for name in $(NAMES); do $(BIN)/mlgrade verify $$name --mutants $(DATA) || exit; done
+
+fresh: $(READY)
+	FRESH_INSTALL=1 $(BIN)/pytest -q --timeout=1800 autograder/tests/test_assignments.py autograder/tests/test_guide.py
+
+clean-root: $(READY)
+	$(BIN)/mlgrade verify pytorch solution $(DATA)
+	$(BIN)/mlgrade package pytorch $(DATA)
+	tools/clean_root.sh dist/pytorch-autograder.zip solution/pytorch
+
+class: $(READY)
+	$(BIN)/python tools/check_class.py
+
+$(PEERS)/installed: tools/bench/peers.txt $(READY)
+	$(PYTHON) -m venv $(PEERS)
+	$(call cpu_torch,$(PEERS)/bin)
+	$(BIN)/pip freeze | grep -iE '^(numpy|scipy|scikit-learn|matplotlib|pandas)==' > $(PEERS)/same.txt
+	$(PEERS)/bin/pip install -q --disable-pip-version-check -r $< -r $(PEERS)/same.txt $(TORCH)
+	touch $@
+
+bench: $(PEERS)/installed
+	$(BIN)/python tools/bench/run.py $(PARTS)

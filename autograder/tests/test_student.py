@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from itertools import takewhile
 
 import pytest
 from conftest import SHAPES, STATS, mlgrade, write_files
@@ -80,7 +81,7 @@ def test_watch_runs_only_what_a_save_touches(folder):
 
         def after_saving(files):
             write_files(folder, files)
-            lines = "".join(iter(watcher.stdout.readline, "Waiting for your next save. Ctrl-C stops.\n"))
+            lines = "".join(takewhile(lambda line: not line.startswith("Waiting for your next save"), watcher.stdout))
             return lines.splitlines()[0], lines.count(" done "), lines.count(" failing ")
 
         try:

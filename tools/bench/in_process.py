@@ -34,7 +34,7 @@ from mlgrade.intake.submission import take_in
 from mlgrade.judge.grade import Grade
 from mlgrade.judge.reference import replaying
 from mlgrade.judge.student import Call, Student
-from mlgrade.worker.loader import Finder
+from mlgrade.worker.finder import Finder
 from mlgrade.worker.protocol import Setup
 
 assignment, upload, results = Assignment.find(sys.argv[1]), Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve()

@@ -84,7 +84,9 @@ class Grade:
             except Failure:  # a further try can only help
                 break
         best = max(values, key=lambda seen: sign * seen)
-        self.measurements.append(Measurement(name, best, full, partial, higher_is_better, values, attempts, sign * near))
+        self.measurements.append(
+            Measurement(name, best, full, partial, higher_is_better, values, attempts, sign * near)
+        )
         if sign * best >= sign * full:
             return
         advice = hint() if callable(hint) else hint

@@ -18,7 +18,8 @@ _POLL_SECONDS = 0.03
 
 class Saves:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._seen = workspace, self._look()
+        self._workspace = workspace
+        self._seen = self._look()
 
     def _look(self) -> object:
         with suppress(FileNotFoundError):  # an editor is replacing it

@@ -84,7 +84,8 @@ class Loader(SourceFileLoader):
     def _compile(self, statement: ast.stmt) -> CodeType:
         module = ast.Module([statement], [])
         watched: ast.Module = instrument(module) if self._context.setup.rules else module
-        return compile(watched, self.path, "exec", self._flags)
+        code: CodeType = compile(watched, self.path, "exec", self._flags)
+        return code
 
     def _run(self, statement: ast.stmt) -> None:
         code = self._compile(statement)

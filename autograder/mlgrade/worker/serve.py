@@ -17,8 +17,9 @@ from mlgrade import wire
 from mlgrade.files import write_tree
 from mlgrade.worker import boundary
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.finder import Finder
 from mlgrade.worker.habits import Habits, fingerprints
-from mlgrade.worker.loader import Finder, family_of
+from mlgrade.worker.module import family_of
 from mlgrade.worker.protocol import SUBMISSION, Raised, Returned, Setup
 from mlgrade.worker.trace import start_tracing
 
