@@ -90,8 +90,6 @@ def trained_mixtures(seen, faces):
     for mixture in seen["mixtures"]:
         name = _class_of(mixture, faces["train"])
         require(mixture["steps"] >= 1, "A mixture is trained for no steps.")
-        hint = "Pass minVary on to mogEM; it comes after randConst."
-        require(mixture["least_variance"] > 0, "A mixture is trained with no floor under its variances.", hint=hint)
         found.get((name, mixture["K"]), []).append(mixture["parameters"])
     for (name, components), mixtures in found.items():
         require(mixtures, f"q4 trains no mixture of {components} components on the {name} faces.")

@@ -158,9 +158,9 @@ def log_likelihoods(x: np.ndarray, components: int, steps: int, switch: dict[str
     return _mixtures().mogEM(x, components, steps, 1, 0.01, **switch)[3]
 
 
-def _rough_mixture(x: np.ndarray, components: int, steps: int, least_variance: float) -> tuple[np.ndarray, ...]:
-    means = x[:, :components].copy()
-    return np.full((components, 1), 1 / components), means, np.full_like(means, least_variance), np.zeros((steps, 1))
+def _rough_mixture(x: np.ndarray, components: int, steps: int) -> tuple[np.ndarray, ...]:
+    means = np.take(x, range(components), axis=1, mode="wrap")
+    return np.full((components, 1), 1 / components), means, np.full_like(means, 0.01), np.zeros((steps, 1))
 
 
 def run_q4(forgive_em: bool, pinned: dict[int, tuple[float, float]]) -> dict[str, Any]:
@@ -179,14 +179,14 @@ def run_q4(forgive_em: bool, pinned: dict[int, tuple[float, float]]) -> dict[str
         asked = {"shape": np.shape(x), "mean_face": np.mean(x, axis=-1), "K": components, "steps": steps}
         try:
             p, mu, vary, *rest = mog_em(*args, **kwargs)
-            if forgive_em and not np.isfinite(mu).all():
+            if forgive_em and not (np.isfinite(mu).all() and np.min(vary) > 0):
                 raise FloatingPointError
         except Exception:
             if not forgive_em:
                 raise
-            p, mu, vary, *rest = _rough_mixture(x, components, steps, least_variance)
+            p, mu, vary, *rest = _rough_mixture(x, components, steps)
         if components in pinned:
-            p, mu, vary, _ = _rough_mixture(np.zeros_like(x), components, steps, 0.01)
+            p, mu, vary, _ = _rough_mixture(np.zeros_like(x), components, steps)
             mu[0] = pinned[components][int(x[0].mean() > 0.5)]
         mixtures.append(asked | {"least_variance": least_variance, "parameters": [np.array(p), mu.copy(), vary.copy()]})
         return p, mu, vary, *rest

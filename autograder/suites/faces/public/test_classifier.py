@@ -30,10 +30,14 @@ def favouring(pair):
 @weight(2)
 @about("mogEM.q4")
 @time_limit(SECONDS)
-def test_one_mixture_per_class(student):
+def test_one_mixture_per_class(student, grade):
     """For each K, q4 trains one mixture on each class's training faces."""
     faces = overlapping_faces(EVEN, pixels=3, seed=0)
-    trained_mixtures(run_q4(student, faces), faces)
+    seen = run_q4(student, faces)
+    trained_mixtures(seen, faces)
+    if not all(mixture["least_variance"] > 0 for mixture in seen["mixtures"]):
+        hint = "Pass minVary on to mogEM; it comes after randConst."
+        grade.partial(0.5, "A mixture is trained with no floor under its variances.", hint)
 
 
 @weight(2)
