@@ -1,17 +1,15 @@
 """Each shipped assignment on its stand-in, from the two zips to a grade, as a student and Gradescope meet it."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
-import sysconfig
-import venv
 import zipfile
 from pathlib import Path
 
 import pytest
 from conftest import ROOT, mlgrade, write_files
+from installing import make_venv
 
 from mlgrade.authoring.package import write_zips
 from mlgrade.authoring.record import load_suite
@@ -42,16 +40,8 @@ def build_zips(name, course):
 
 
 def install(folder):
-    """The zip's own installer. Only `make fresh` lets it download the large packages again."""
-    if not os.environ.get("FRESH_INSTALL"):
-        venv.create(folder / ".venv", symlinks=True)
-        packages = next(folder.glob(".venv/lib/*/site-packages"))
-        (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
+    run = make_venv(folder)
     subprocess.run([sys.executable, "checks/install.py"], cwd=folder, check=True, capture_output=True)
-
-    def run(program, *arguments):
-        return subprocess.run([folder / ".venv/bin" / program, *arguments], cwd=folder, capture_output=True, text=True)
-
     assert run("python", "-c", "import mlgrade; print(mlgrade.__file__)").stdout.startswith(str(folder))
     return run
 

@@ -129,8 +129,9 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
         uploads |= {name: build_variant(assignment, variant, Path(scratch, name)) for name, variant in variants.items()}
         futures = {}
         for name, upload in uploads.items():
-            only = variants[name].spec.only if name in variants else []
-            selection = Selection(tuple(suite.config.find_question(question).name for question in only))
+            spec = variants[name].spec if name in variants else Spec()
+            questions = tuple(suite.config.find_question(question).name for question in spec.only)
+            selection = Selection(questions, skipped=tuple(spec.skip))
             futures[name] = pool.submit(grade_with_cost, suite, upload, Options(selection))
         for name, future in futures.items():
             trial = Trial(name, *future.result())
