@@ -103,19 +103,19 @@ def wait_until(condition: Callable[[], bool], process: subprocess.Popen[bytes]) 
 
 @contextmanager
 def dask_cluster(folder: Path) -> Iterator[tuple[str, list[psutil.Popen]]]:
-    """A scheduler and two workers on loopback, which start far from the course."""
+    """The address; and a scheduler and two workers on loopback, which start far from the course."""
     folder.mkdir()
     card = folder / "scheduler.json"
     local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--scheduler-file", card]
     worker = ["worker", "--nthreads", "1", "--local-directory", folder]
     with (folder / "log").open("wb") as log:
-        scheduler, *workers = processes = [
+        processes = [
             psutil.Popen([sys.executable, "-m", "dask", *role, *local], cwd=folder, stdout=log, stderr=log)
             for role in (["scheduler", "--port", "0"], worker, worker)
         ]
     try:
-        wait_until(lambda: (folder / "log").read_text().count("Registered to:") >= 2, scheduler)
-        yield json.loads(card.read_text())["address"], workers
+        wait_until(lambda: (folder / "log").read_text().count("Registered to:") >= 2, processes[0])
+        yield json.loads(card.read_text())["address"], processes
     finally:
         for process in processes:
             kill_tree(process)
@@ -195,8 +195,8 @@ def check_scores(work: Path, size: int, data: list[str]) -> None:
     make_class(Assignment.find("pytorch"), work / "class", size)
     command = [*MLGRADE, "batch", "pytorch", str(work / "class"), "--lms", "folder", *data]
     interrupted_batch(command, work / "local", size)
-    with dask_cluster(work / "cluster") as (address, workers):
-        interrupted_batch([*command, "--scheduler", address], work / "dask", size, partial(kill_tree, workers[0]))
+    with dask_cluster(work / "cluster") as (address, (_, worker, _)):
+        interrupted_batch([*command, "--scheduler", address], work / "dask", size, partial(kill_tree, worker))
     compare_with_alone(work, size, data)
 
 

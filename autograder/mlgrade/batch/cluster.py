@@ -87,6 +87,18 @@ def _bundle(job: Job, suite_files: dict[str, bytes]) -> dict[str, bytes]:
     }
 
 
+def _connect(address: str) -> Any:
+    """The address is checked first, because a client that fails on it takes a minute to close."""
+    dask: Any = distributed
+    try:
+        scheme = distributed.comm.parse_address(distributed.comm.normalize_address(address))[0]
+        if scheme == "tls" and not dask.Security().get_connection_args("client")["ssl_context"]:
+            raise ValueError("set distributed.comm.tls.ca-file and .client.cert in Dask's configuration.")
+        return dask.Client(address, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+
+
 @contextlib.contextmanager
 def on_cluster(
     job: Job, address: str, name: str, suite_files: dict[str, bytes], packages: list[str]
@@ -94,10 +106,7 @@ def on_cluster(
     """A run with the same `name` replaces what a killed one left on the workers."""
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
     warnings.filterwarnings("ignore", "Sending large graph")
-    try:
-        client: Any = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
-    except (OSError, ValueError, RuntimeError) as error:
-        raise UsageError(f"Cannot reach a Dask scheduler at {address}: {error}") from None
+    client = _connect(address)
     threads, counted = 0, 0.0
 
     def room() -> int:

@@ -29,7 +29,10 @@ class Final(Result, kw_only=True):
 
 @dataclass(frozen=True)
 class Row:
-    """A line of grades.csv. A number that is not known is None, never zero. `concerns` need a person's look."""
+    """A line of grades.csv: `points` less `deducted` is `total`. A number that is not known is None, never zero.
+
+    `concerns` need a person's look.
+    """
 
     student: Student
     points: dict[str, float | None]
@@ -139,7 +142,7 @@ def make_row(student: Student, final: Final, marks: Marks, being_marked: list[st
         concerns.append(f"No points yet for {', '.join(unmarked)}.")
     if final.status is Status.GRADER_ERROR:
         return Row(student, points, None, None, status, concerns, remarks)
-    deducted = None if marks.override is not None else max(0, final.earned - final.score)
+    deducted = None if marks.override is not None else max(0, sum(filter(None, points.values())) - final.score)
     return Row(student, points, deducted, final.score, status, concerns, remarks)
 
 

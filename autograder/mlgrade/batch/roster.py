@@ -61,11 +61,13 @@ def enrol(downloaded: list[Student], listed: list[Student], same_ids: bool) -> l
 
     Unless `same_ids` says that both come from one LMS, they are joined by login, student number or email.
     """
-    directory = Directory(downloaded)
-    groups = {plain(work.name): work for work in downloaded} | {work.id: work for work in downloaded}
+    groups = {plain(work.name) or work.id: work for work in downloaded}
+    teams = {row: groups.get(row.group) or groups.get(plain(row.group)) for row in listed if row.group}
+    of_teams = set(teams.values())  # a team's number may be some other student's as well
+    directory = Directory([work for work in downloaded if work not in of_teams])
     students, claimed = [], set()
     for row in listed:
-        team = (groups.get(row.group) or groups.get(plain(row.group))) if row.group else None
+        team = teams.get(row)
         own = next(filter(None, map(directory.find, [row.id] if same_ids else row.aliases)), None)
         if work := team or (own if own not in claimed else None):
             claimed.add(work)

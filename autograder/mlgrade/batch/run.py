@@ -16,6 +16,8 @@ from mlgrade.files import checksum
 from mlgrade.intake.upload import Refusal
 from mlgrade.result import Result
 
+_PROGRESS = "{n}/{total} |{bar}| {elapsed} so far, about {remaining} left"
+
 
 def _read(hand_in: HandIn, fingerprint: str) -> tuple[str, Work | str]:
     """The key of its result; and the work, or why it cannot be read."""
@@ -56,7 +58,10 @@ def grade_all(
         return keys
     running: dict[Future[Result], str] = {}
     interval = 0.2 if sys.stderr.isatty() else 30  # a log gets a line now and then
-    with open_graders() as graders, tqdm(total=len(waiting), unit="", smoothing=0.02, mininterval=interval) as progress:
+    with (
+        open_graders() as graders,
+        tqdm(total=len(waiting), bar_format=_PROGRESS, smoothing=0, miniters=1, mininterval=interval) as progress,
+    ):
         while waiting or running:
             while waiting and len(running) < graders.room():
                 hand_in = waiting.pop(expected := next(iter(waiting)))

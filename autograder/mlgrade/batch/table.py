@@ -89,15 +89,15 @@ def read_time(text: str) -> datetime:
         return None if offset is None else tz.tzoffset(None, offset)
 
     day_first = [False] if re.match(r"\d{4}", text) else [True] if re.match(r"\d\d?\.\d", text) else [False, True]
-    defaults = datetime(2000, 1, 1, 23, 59), datetime(2004, 3, 3, 23, 59)
-    if re.search(r"\d\s*[ap]m", text, re.IGNORECASE):  # "5 pm" is not 17:59
-        defaults = defaults[0].replace(minute=0), defaults[1].replace(minute=0)
+    defaults = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)  # what the text leaves out shows as a difference
     try:
         readings = {
             parser.parse(text, default=day, dayfirst=first, tzinfos=zone) for day in defaults for first in day_first
         }
     except (ValueError, OverflowError):
         raise ValueError("is not a date and time") from None
+    if len({reading.hour for reading in readings}) > 1:
+        readings = {reading.replace(hour=23, minute=59) for reading in readings}
     if len(readings) > 1:
         raise ValueError("could be more than one date")
     return readings.pop()

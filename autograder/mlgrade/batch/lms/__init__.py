@@ -8,19 +8,21 @@ from mlgrade.batch.lms.base import Download, Sheet, Tops
 from mlgrade.batch.table import read_table
 from mlgrade.course.config import Config
 from mlgrade.errors import UsageError
-from mlgrade.intake.upload import Member
+from mlgrade.intake.upload import ARCHIVES, Member
 
 
 def _unwrap(members: list[Member], config: Config) -> Tops:
     """Go into folders that only wrap the class. A folder that is one student's work is not one of those."""
     expected = {name for path in config.files.editable for name in (path, PurePosixPath(path).name)}
+    endings = (*ARCHIVES, *(PurePosixPath(path).suffix for path in expected))
     tops = inner = by_top_name(members)
     while len(inner) == 1 and not moodle.recognises(inner):
         ((name, files),) = inner.items()
         if any(str(member.path) in {name, *expected} for member in files):
             break
         inner = by_top_name(files)
-        if len(inner) > 1 or canvas.recognises(inner) or moodle.recognises(inner):
+        with_work = sum(any(file.path.name.lower().endswith(endings) for file in top) for top in inner.values())
+        if with_work > 1 or any(lms.recognises(inner) for lms in (gradescope, canvas, moodle)):
             tops = inner
     return tops
 

@@ -85,13 +85,13 @@ def read_sheet(table: Table) -> Sheet | None:
 
 
 def _assignment_column(table: Table, title: str) -> int | None:
+    """The assignment of this title, or else the sheet's only one."""
     titles = {
         index: plain(match[1])
         for index, heading in enumerate(table.header)
         if (match := re.fullmatch(r"(.*) \(\d+\)", heading))
     }
-    same = [index for index, other in titles.items() if other == plain(title)]
-    found = same or [index for index, other in titles.items() if plain(title) in other]
+    found = [index for index, other in titles.items() if other == plain(title)] or list(titles)
     return found[0] if len(found) == 1 else None
 
 
@@ -113,7 +113,10 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
             most = next((read_number(row[column]) for row in table.rows.values() if "Points Possible" in row), None)
             excused = {id for row in table.rows.values() if row[column] == "EX" for id in table.cells(row, "ID")}
     if column is None:
-        upload.notices.append(f'Canvas will offer "{title}" as a new assignment, unless it has one of that title.')
+        upload.notices.append(
+            f'Unless Canvas has an assignment called "{title}", it will ask which this is. '
+            "To settle that here, add --sheet with a gradebook export that has only this assignment's column."
+        )
     scale = upload.scaling(config, most)
     maxima = ["Points Possible", *[""] * (len(header) - 1), number_text(most or full_marks(config))]
     lines = [[*people[id], number_text(scale(total))] for id, total in totals.items() if id not in excused]

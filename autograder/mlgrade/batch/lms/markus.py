@@ -9,17 +9,18 @@ from mlgrade.batch.table import Table, csv_bytes, number_text
 from mlgrade.course.config import Config
 
 _CRITERIA, _SPREADSHEET = "markus-criteria.csv", "markus-spreadsheet.csv"
+_GROUP = "Group name", "Group"  # the second, in older versions
 
 
 def read_sheet(table: Table) -> Sheet | None:
-    if table.column("Group name") is None or table.column("User name") is None:
+    if table.column(*_GROUP) is None or table.column("User name") is None:
         return None
     students = [
         Student(
             user,
             " ".join(table.cells(row, "First name", "Last name")),
             aliases=[user, *table.cells(row, "ID number", "Email")],
-            group="".join(table.cells(row, "Group name")),
+            group="".join(table.cells(row, *_GROUP)),
             lms_id=user,
         )
         for row in table.rows.values()
