@@ -4,6 +4,7 @@ import runpy
 import socket
 
 import dask
+import distributed  # noqa: F401  (loads its default settings)
 import pytest
 from conftest import ROOT, write_files
 from test_batch import COMMAND, SLOW, room  # noqa: F401

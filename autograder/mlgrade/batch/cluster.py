@@ -91,8 +91,8 @@ def _connect(address: str) -> Any:
     """The address is checked first, because a client that fails on it takes a minute to close."""
     dask: Any = distributed
     try:
-        scheme = distributed.comm.parse_address(distributed.comm.normalize_address(address))[0]
-        if scheme == "tls" and not dask.Security().get_connection_args("client")["ssl_context"]:
+        dask.comm.get_address_host(address)
+        if address.startswith("tls:") and not dask.Security().get_connection_args("client")["ssl_context"]:
             raise ValueError("set distributed.comm.tls.ca-file and .client.cert in Dask's configuration.")
         return dask.Client(address, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
