@@ -23,7 +23,7 @@ def test_example_works_as_written(tmp_path):
     run = make_venv(course)
     wheel = next(tmp_path.glob("*.whl"))
     assert run("python", "-m", "pip", "install", "--no-deps", "--force-reinstall", wheel).returncode == 0
-    assert run("python", "-m", "pip", "install", wheel, "matplotlib").returncode == 0
+    assert run("python", "-m", "pip", "install", wheel).returncode == 0
     assert run("mlgrade", "new", "logistic").returncode == 0
     assert run("mlgrade", "verify", "logistic").returncode == 0
     for folder in ("solution", "autograder"):

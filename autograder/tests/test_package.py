@@ -21,7 +21,8 @@ def test_new_assignment_works_at_once_and_is_never_overwritten(tmp_path):
     for command in ("new", "stencil", "verify", "package"):
         run = mlgrade(command, "hw1", cwd=tmp_path)
         assert run.returncode == 0, run.stdout + run.stderr
-    assert "enter 10 autograder points" in run.stdout
+    assert "points, enter 10." in run.stdout
+    assert "All 1 scored" in mlgrade("verify", "hw1", "--jobs", "1", "by_variance", cwd=tmp_path).stdout
     assert "Score: 10/10" in mlgrade("grade", "hw1", "solution/hw1", cwd=tmp_path).stdout
     assert b"torch" not in zipfile.ZipFile(tmp_path / "dist/hw1-autograder.zip").read("install/constraints.txt")
     assert "exists already" in mlgrade("new", "hw1", cwd=tmp_path).stderr

@@ -10,7 +10,7 @@ from pathlib import Path
 from mlgrade.errors import UsageError
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="mlgrade", description="An autograder for machine-learning homework.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -56,7 +56,6 @@ def _parser() -> argparse.ArgumentParser:
         help="only these, or `solution`, `stencil`; with --mutants, functions or files",
     )
     verify.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
-
     verify.add_argument("--mutants", action="store_true", help="list small faults that still get full marks")
 
     calibrate = command("calibrate", "Measure thresholds and limits over many seeds.")
@@ -86,11 +85,13 @@ def _parser() -> argparse.ArgumentParser:
     gradescope = command("gradescope", "What the Gradescope zip's scripts run.")
     gradescope.add_argument("--root", type=Path, required=True, help="Gradescope's /autograder folder")
     gradescope.add_argument("--prove", action="store_true", help="grade the reference; fail unless it has full marks")
-    return parser
+    if argv and argv[0] in commands.choices:  # so that names may also follow the options
+        return commands.choices[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    return parser.parse_args(argv)
 
 
 def main(argv: list[str] | None = None) -> int:
-    arguments = _parser().parse_args(argv)
+    arguments = _parse(sys.argv[1:] if argv is None else argv)
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

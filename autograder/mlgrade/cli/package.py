@@ -33,5 +33,5 @@ def run(arguments: Namespace) -> int:
     for path in write_zips(assignment, suite, data):
         print(f"Wrote {path} ({path.stat().st_size / 2**20:.1f} MB)")
     container = choose_container(suite.config, [trials[0].cost])
-    print(f"On Gradescope, enter {trials[0].result.max_score:g} autograder points. {container}")
+    print(f"{container}\nFor the autograder's points, enter {trials[0].result.max_score:g}.")
     return 0
