@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 DOWNLOADS: dict[str, tuple[str, str]] = {}
-HANDOUT_CHECKSUM: str | None = None
+HANDOUT_CHECKSUM = "23b36435f0bf5fc9729f565e37f6baa750b9c4818d0c798488e8baf19f101624"
 
 SPLITS = ("train", "test")
 # fmt: off

@@ -25,10 +25,13 @@ def svm_classify(
     categories = np.unique(train_labels)
 
     # BEGIN SOLUTION: train one SVM per category against the rest, and pick the highest decision value
-    kernel, penalty = {"linear": ("linear", 1.0), "RBF": ("rbf", 10.0)}[kernel_type]
     confidences = []
     for category in categories:
-        classifier = svm.SVC(C=penalty, kernel=kernel, decision_function_shape="ovo")
+        if kernel_type == "linear":
+            # It finds the hyperplane directly, which on long rows is far quicker than SVC(kernel="linear").
+            classifier = svm.LinearSVC(C=0.5, random_state=0)
+        else:
+            classifier = svm.SVC(C=5.0, kernel="rbf", decision_function_shape="ovo")
         classifier.fit(train_image_feats, train_labels == category)
         # Unlike predict, the signed distance names a winner even when every SVM says "not mine".
         confidences.append(classifier.decision_function(test_image_feats))

@@ -3,6 +3,7 @@
 import math
 from contextlib import contextmanager
 
+import pytest
 from hidden.pipeline import COMBINATIONS
 
 from mlgrade import Failure
@@ -94,4 +95,6 @@ def slow_combination(pipeline):
     slow = next(filter(pipeline.is_too_slow, COMBINATIONS), None)
     if cut_short and not slow:
         raise cut_short[0]
+    if not (slow or running):
+        pytest.skip("No combination runs to its end, so there is no time to report.")
     return slow
