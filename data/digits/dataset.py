@@ -27,7 +27,7 @@ DOWNLOADS: dict[str, tuple[str, str]] = {
         "t10k-labels-idx1-ubyte.gz": "ec29112dd5afa0611ce80d1b7f02629c",
     }.items()
 }
-HANDOUT_CHECKSUM: str | None = None
+HANDOUT_CHECKSUM = "b33e0527cf4bf16de06a2d2b408101606418bbf49ea892863b784165c9021f29"
 
 SIDE = 28
 CLASSES = 10

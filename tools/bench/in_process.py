@@ -76,6 +76,7 @@ def in_turn(work: Callable[..., Any], items: Any, seconds: float | None = None) 
 shared = {
     "data": read_dataset(assignment.dataset)["load"](data.folder),
     "seed": 0,
+    "request": SimpleNamespace(session=SimpleNamespace(items=[])),  # no plan: each test does its own work
     "workers": SimpleNamespace(start=start, map=in_turn, seconds_left=1e6),
 }
 made: dict[Any, Any] = {}

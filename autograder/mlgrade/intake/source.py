@@ -44,7 +44,9 @@ def find_definition(files: dict[str, bytes], root: str, dotted: str) -> Location
         file = f"{PurePosixPath(root, *names[:split])}.py"
         if file not in files or not (tree := parse(files[file])):
             continue
-        body, line = tree.body, 0
+        layout = layout_of(files[file])
+        answer = layout.answers.get(names[split]) if layout else None  # "notebook.name" may be an answer cell
+        body, line = tree.body, answer.line if answer else 0
         for name in names[split:]:
             found = [node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name]
             if not found:

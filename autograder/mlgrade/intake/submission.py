@@ -102,6 +102,8 @@ def _as_python(submission: Submission, config: Config, name: str, original: byte
     submission.files[module] = converted.python
     submission.own = [*(own for own in submission.own if own not in (name, module)), module]
     submission.notes += converted.notes
+    if converted.tampering:
+        submission.penalise("locked", config.hand_in.locked_penalty, converted.tampering)
     return module
 
 

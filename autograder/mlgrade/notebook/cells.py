@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from mlgrade.notebook.document import NotANotebook, read_notebook
+from mlgrade.notebook.layout import runs_the_checks
 
 MAX_CODE_BYTES = 2**20
 _WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(time|timeit|capture|prun)\b.*")
@@ -45,7 +46,7 @@ class CodeCell:
             self.python = without_magics(self.text)
             tree = ast.parse(self.python)
         compile(tree, "cell", "exec")  # finds what parsing does not, such as `return` outside a function
-        self.essence = ast.unparse(tree)
+        self.essence = ast.unparse(ast.Module([one for one in tree.body if not runs_the_checks(one)], []))
 
     @property
     def answers(self) -> list[str]:

@@ -66,3 +66,13 @@ def layout_of(source: bytes) -> Layout | None:
 def defined_names(text: str) -> set[str]:
     """A cell's functions and classes. Found in its text, since the cell may not parse."""
     return set(re.findall(r"^(?:def|class) +(\w+)", text, re.MULTILINE))
+
+
+def runs_the_checks(statement: ast.stmt) -> bool:
+    """Students put `mlgrade.check()` anywhere. It is no part of an answer, and no change to a given cell."""
+    match statement:
+        case ast.Import(names=[ast.alias("mlgrade")]):
+            return True
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("mlgrade"), "check"))):
+            return True
+    return False

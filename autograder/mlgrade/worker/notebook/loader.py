@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 from unittest.mock import MagicMock
 
-from mlgrade.notebook.layout import Answer, Cell, Layout, defined_names
+from mlgrade.notebook.layout import Answer, Cell, Layout, defined_names, runs_the_checks
 from mlgrade.worker.module import Context, Loader
 from mlgrade.worker.notebook.outline import NotebookOutline
 from mlgrade.worker.protocol import Habit
@@ -123,7 +123,7 @@ def _top_level(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
     for statement in statements:
         if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
             yield from _top_level(statement.body)
-        else:
+        elif not runs_the_checks(statement):
             yield statement
 
 

@@ -1,0 +1,87 @@
+"""Problems for the classifiers of 8 x 8 images, and comparing labels where tied votes may go either way."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from mlgrade import as_array, fail, probes
+
+TIED = -1
+BATCH = 50
+# Rounding, as in float32, may swap two neighbours that are almost equally far away.
+_SLACK = 0.01
+
+
+class Problem(NamedTuple):
+    train: tuple[np.ndarray, np.ndarray]
+    images: np.ndarray
+    truth: np.ndarray
+
+
+def digit_problem(data: Any, seed: int, wrong_labels: float = 0, train: int = 300, test: int = 130) -> Problem:
+    """Shaken so that no two distances are equal. Wrong labels make every vote matter."""
+    random = np.random.default_rng(seed)
+    chosen = random.permutation(len(data.small.labels))[: train + test]
+    images = data.small.images[chosen].reshape(-1, 64) + random.uniform(0, 0.5, (len(chosen), 64))
+    labels = data.small.labels[chosen].astype(np.int64)
+    taught = np.where(random.random(train) < wrong_labels, random.integers(10, size=train), labels[:train])
+    return Problem((images[:train], taught), images[train:], labels[train:])
+
+
+def cloud_problem(seed: int, train: int = 200, test: int = 130) -> Problem:
+    """Random labels on a tilted cloud far from the origin: one component more or less changes many neighbours."""
+    random = np.random.default_rng(seed)
+    tilt = np.linalg.qr(random.normal(size=(64, 64)))[0]
+    points = (random.normal(size=(train + test, 64)) * np.linspace(3, 1, 64)) @ tilt + random.uniform(4, 12, 64)
+    labels = random.choice([1, 4, 9], train + test)
+    return Problem((points[:train], labels[:train]), points[train:], labels[train:])
+
+
+def joined(batches: list[Any], total: int, size: int = BATCH) -> np.ndarray:
+    sizes = [min(size, total - start) for start in range(0, total, size)]
+    return np.concatenate([as_array(one, (n,), "the prediction") for one, n in zip(batches, sizes, strict=True)])
+
+
+def predict(worker: Any, name: str, problem: Problem, batch: int = BATCH, **settings: Any) -> np.ndarray:
+    batches = worker.run(probes.classify, name, settings, problem.train, problem.images, batch)
+    return joined(batches, len(problem.images), batch)
+
+
+def untied(reference: Any, name: str, problem: Problem, **settings: Any) -> np.ndarray:
+    """The reference gives a tie to the smallest label, so with the labels reversed its ties come out differently."""
+    images, labels = problem.train
+    low = predict(reference, name, problem, **settings)
+    high = 9 - predict(reference, name, problem._replace(train=(images, 9 - labels)), **settings)
+    return np.where(low == high, low, TIED)
+
+
+def differing(predicted: np.ndarray, expected: np.ndarray) -> int:
+    """How many labels differ, or 0 if rounding could explain them."""
+    count = int(np.sum((predicted != expected) & (expected != TIED)))
+    return count if count > _SLACK * len(expected) else 0
+
+
+def check_labels(
+    predicted: np.ndarray, expected: np.ndarray, mistakes: Mapping[str, np.ndarray] | None = None, hint: str = ""
+) -> None:
+    """`mistakes` maps a hint to the labels that its mistake gives."""
+    if count := differing(predicted, expected):
+        if not np.isin(predicted, range(10)).all():
+            hint = "Some predictions are not labels at all."
+        elif len(set(predicted)) == 1:
+            hint = "One class is always predicted, whatever the input."
+        hint = next((text for text, labels in (mistakes or {}).items() if not differing(predicted, labels)), hint)
+        detail = f"{count} of {len(expected)} differ, not counting tied votes."
+        fail("Some predicted labels are wrong.", hint=hint, detail=detail)
+
+
+def check_votes(student: Any, reference: Any, name: str, problem: Problem, k: int, **settings: Any) -> None:
+    expected = untied(reference, name, problem, k=k, **settings)
+    mistakes = {
+        f"With k={k}, these are the labels that k={other} gives.": untied(reference, name, problem, k=other, **settings)
+        for other in dict.fromkeys([1, 3, k - 1, k + 1])
+        if other not in (0, k)
+    }
+    hint = "Each of the k nearest has one vote, and the most common label wins."
+    check_labels(predict(student, name, problem, k=k, **settings), expected, mistakes, hint)
