@@ -110,11 +110,11 @@ def test_a_grader_error_is_no_zero_and_is_tried_again(room):
         "@weight(2)\ndef test_other(student):\n    if student.stats.mean(ROWS) is None:\n        raise OSError('ours')"
     )
     room.course.add_tests({"hidden/test_mean.py": test})
-    room.hand_in(a="return rows.mean(axis=0)", b="return None")
+    room.hand_in(a="return rows.mean(axis=0)", b="return None", c="raise OSError(28, 'No space left on device')")
     write_files(room.out, {"results/.partial-x/file": "{"})
     assert "Grader error for b" in room.run("--jobs", "1", status=1)
-    assert room.totals() == {"a": "9", "b": ""} and "b," not in (room.out / "markus-spreadsheet.csv").read_text()
-    assert "1 to grade, 1 graded before" in room.run(status=1) and not list(room.out.rglob(".partial-*"))
+    assert room.totals() == {"a": "9", "b": "", "c": ""} and "b," not in (room.out / "markus-spreadsheet.csv").read_text()
+    assert "2 to grade, 1 graded before" in room.run(status=1) and not list(room.out.rglob(".partial-*"))
 
 
 def test_the_same_command_goes_on_after_any_kill(room):

@@ -120,9 +120,11 @@ def test_canvas_gets_one_column_without_errors_or_the_excused(tmp_path):
     ]
 
 
-def test_canvas_never_guesses_the_column(tmp_path):
+def test_canvas_takes_another_title_only_if_it_is_the_only_one(tmp_path):
     batch = Batch(tmp_path, CANVAS, GRADEBOOK.replace("HW 1 (7)", "Networks (7)"))
     assert batch.rows("canvas-import.csv")[0][-1] == "HW 1" and "it will ask" in batch.notices
+    batch = Batch(tmp_path, CANVAS, GRADEBOOK.replace("HW 1 (7)", "Networks (7)").replace("HW 10 (6)", "Notes"))
+    assert batch.rows("canvas-import.csv")[0][-1] == "Networks (7)" and 'go to "Networks (7)"' in batch.notices
 
 
 def test_a_partner_shares_the_work_and_the_sheet_is_remembered(tmp_path):

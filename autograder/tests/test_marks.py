@@ -37,6 +37,7 @@ def test_the_blank_sheet_is_made_once_and_changes_no_total(tmp_path):
         b'id,Report (10)\r\n007,"7,5"\r\nb,0.00\r\n',
         b"\xef\xbb\xbfREPORT;notes;ID;;\n;;;;\n7,5;a, b, c;7;;\n\n0;;B\n",
         b"sep=;\nMarks for HW 1\n\nid;report\n007; 7,50 \nid;report\nb;0\n",
+        "id,Report \uff0810\uff09\n007,\uff17\uff0e\uff15\n\uff42,0E+00".encode(),
         b"id\tReport\r007\t7.5\rb\t0\r",
     ],
 )
@@ -87,6 +88,7 @@ def test_lateness_takes_its_share_of_the_whole_total(tmp_path):
         ("id,waive\nb,late", "needs a reason"),
         ("id,waive,reason\nb,loops,x", "The rules are: .*no_loops"),
         ("id,due\nb,01/02/2025", "more than one date"),
+        ("id,due\nb,24.12.21", "more than one date"),
         ("id,due\nb,2025-01-02 10:00 CST", "is not a date and time"),
         ("student,Report\nb,1", "no header row"),
         ("id,Report\nb,1".encode("utf-16"), "CSV UTF-8"),

@@ -4,7 +4,9 @@ Each keeps its libraries loaded from one submission to the next. If one dies, on
 """
 
 import contextlib
+import errno
 import multiprocessing
+import os
 import queue
 import shutil
 import socket
@@ -62,8 +64,9 @@ def _grade(job: Job, grader: Grader, work: Work) -> Result:
         options = Options(deadline=time.monotonic() + job.seconds, jobs=1, name_is_known=job.name_is_known)
         result = grader.grade(Path(folder), options)
         disk = min(disk, shutil.disk_usage(folder).free)
-    if disk < _LEAST_DISK_BYTES and not result.is_perfect:
-        result.error = f"The disk of {tempfile.gettempdir()} on {socket.gethostname()} is full."
+    met_a_full_disk = any(os.strerror(errno.ENOSPC) in check.problem + check.staff_note for check in result.checks)
+    if met_a_full_disk or (disk < _LEAST_DISK_BYTES and not result.is_perfect):
+        result.error = f"The disk of {tempfile.gettempdir()} on {socket.gethostname()} was full."
     ran_out = any(check.outcome is Outcome.OUT_OF_MEMORY for check in result.checks)
     if ran_out and min(memory_mb, machine.spare_memory_mb()) < job.suite.config.limits.memory_mb:
         result.error = f"{socket.gethostname()} had less memory to spare than limits.memory_mb. Use fewer jobs."

@@ -110,10 +110,15 @@ def for_student(final: Final) -> Final:
     return replace(final, checks=checks, staff_notes=[], error=final.error and "The autograder failed.")
 
 
+def _first_and_last_line(report: str) -> str:
+    first, *rest = report.strip().splitlines() or [""]
+    return " ... ".join(line[:200] for line in [first, *rest[-1:]])
+
+
 def _trouble(final: Final) -> list[str]:
     match final.status:
         case Status.GRADER_ERROR:
-            return [line[-300:] for line in text.staff_lines(final, everything=False)[:2]]
+            return list(map(_first_and_last_line, text.staff_lines(final, everything=False)[:2]))
         case Status.UNFINISHED:
             return [f"{check.title} {check.problem}" for check in final.checks if check.outcome in _UNSETTLED][:1]
     return [final.refusal] if final.refusal else []

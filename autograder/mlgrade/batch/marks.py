@@ -2,6 +2,7 @@
 
 import difflib
 import re
+import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -46,7 +47,7 @@ def _meanings(table: Table, config: Config) -> list[str | Question | None]:
     questions = {plain(question.name): question for question in config.questions}
     meanings: list[str | Question | None] = []
     for title in table.header:
-        bare = re.sub(r"\s*\([\d., ]*\)$", "", title)
+        bare = re.sub(r"\s*\([\d., ]*\)$", "", unicodedata.normalize("NFKC", title))
         meaning = (
             plain(title) if title.casefold() in _COLUMNS else questions.get(plain(title), questions.get(plain(bare)))
         )

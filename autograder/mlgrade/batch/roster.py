@@ -38,7 +38,7 @@ def plain(text: str) -> str:
 
 
 def _loose(id: str) -> str:
-    return id.strip().casefold().lstrip("0")  # spreadsheets drop leading zeros
+    return unicodedata.normalize("NFKC", id).strip().casefold().lstrip("0")  # spreadsheets drop leading zeros
 
 
 class Directory:

@@ -3,17 +3,19 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from dateutil import parser, tz
 
 from mlgrade.errors import UsageError
 from mlgrade.report.text import printable
 
-_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)")
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,7 @@ def number_text(value: float | None) -> str:
 
 
 def read_number(text: str) -> float | None:
+    text = unicodedata.normalize("NFKC", text)
     return float(text.replace(",", ".")) if _NUMBER.fullmatch(text) else None
 
 
@@ -88,12 +91,12 @@ def read_time(text: str) -> datetime:
             raise ValueError("a zone's abbreviation")
         return None if offset is None else tz.tzoffset(None, offset)
 
-    day_first = [False] if re.match(r"\d{4}", text) else [True] if re.match(r"\d\d?\.\d", text) else [False, True]
+    orders: list[dict[str, Any]] = [] if re.match(r"\d\d?\.\d", text) else [{"dayfirst": False}]
+    orders += [] if re.match(r"\d{4}", text) else [{"dayfirst": True}]
+    orders += [] if re.search(r"\d{4}", text) else [{"yearfirst": True}]
     defaults = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)  # what the text leaves out shows as a difference
     try:
-        readings = {
-            parser.parse(text, default=day, dayfirst=first, tzinfos=zone) for day in defaults for first in day_first
-        }
+        readings = {parser.parse(text, default=day, tzinfos=zone, **order) for day in defaults for order in orders}
     except (ValueError, OverflowError):
         raise ValueError("is not a date and time") from None
     if len({reading.hour for reading in readings}) > 1:

@@ -110,6 +110,7 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
         people = {"".join(table.cells(row, "ID")): [row[index] for index in kept] for row in table.rows.values()}
         if column is not None:
             title = table.header[column]
+            upload.notices.append(f'The grades go to "{title}" in Canvas.')
             most = next((read_number(row[column]) for row in table.rows.values() if "Points Possible" in row), None)
             excused = {id for row in table.rows.values() if row[column] == "EX" for id in table.cells(row, "ID")}
     if column is None:
