@@ -38,7 +38,7 @@ def convert(name: str, content: bytes, stencil: bytes) -> Converted:
 
 
 def _numbered(cells: list[int]) -> str:
-    return f"cell{'s' * (len(cells) > 1)} {', '.join(map(str, sorted(cells)))}"
+    return f"cell{'s' * (len(cells) > 1)} {', '.join(map(str, sorted(set(cells))))}"
 
 
 def _restore_locked(stencil: list[CodeCell], pairing: Pairing, cells: list[CodeCell]) -> tuple[list[int], list[int]]:
@@ -56,6 +56,11 @@ def _restore_locked(stencil: list[CodeCell], pairing: Pairing, cells: list[CodeC
             (changed if theirs else missing).append((theirs or given).number)
             cells.insert(position, given)
             position += 1
+    for given in [given for given in stencil if given.is_locked]:
+        below = cells[cells.index(given if given in cells else pairing.found[given]) + 1 :]
+        if copies := [cell for cell in below if pairing.is_changed_copy(given, cell)]:
+            changed.append(copies[-1].number)
+            cells.insert(cells.index(copies[-1]) + 1, given)
     return changed, missing
 
 

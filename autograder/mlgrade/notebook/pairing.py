@@ -51,6 +51,11 @@ class Pairing:
     def _added_below(self, cell: CodeCell) -> list[CodeCell]:
         return list(takewhile(self._added.__contains__, self._submitted[self._submitted.index(cell) + 1 :]))
 
+    def is_changed_copy(self, given: CodeCell, cell: CodeCell) -> bool:
+        """An added cell that keeps the DO NOT CHANGE comment, and defines the same things in another way."""
+        redefines = defined_names(given.text) & defined_names(cell.text)
+        return cell in self._added and cell.is_locked and bool(redefines) and cell.essence != given.essence
+
     def answer_cells(self, given: CodeCell) -> list[CodeCell]:
         """Where the answer to a cell may be, likeliest first. Empty if the student has not written one."""
         untouched = {cell.essence for cell in self._stencil} | {"", "...", "pass"}
