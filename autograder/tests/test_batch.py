@@ -81,6 +81,8 @@ def test_misbehaviour_costs_only_its_author_whatever_the_jobs(room):
     room.run("--jobs", "3")
     assert (room.out / "grades.csv").read_bytes() == first
     assert "damaged" in read_grades(room.out)["cut"]["reason"]
+    assert "out of memory" in read_grades(room.out)["d_hog"]["reason"]
+    assert "Needs a look (2)" in (room.out / "class.html").read_text()
 
 
 def test_a_regrade_runs_only_what_changed(room, capsys, monkeypatch):
@@ -113,7 +115,9 @@ def test_a_grader_error_is_no_zero_and_is_tried_again(room):
     room.hand_in(a="return rows.mean(axis=0)", b="return None", c="raise OSError(28, 'No space left on device')")
     write_files(room.out, {"results/.partial-x/file": "{"})
     assert "Grader error for b" in room.run("--jobs", "1", status=1)
-    assert room.totals() == {"a": "9", "b": "", "c": ""} and "b," not in (room.out / "markus-spreadsheet.csv").read_text()
+    assert (
+        room.totals() == {"a": "9", "b": "", "c": ""} and "b," not in (room.out / "markus-spreadsheet.csv").read_text()
+    )
     assert "2 to grade, 1 graded before" in room.run(status=1) and not list(room.out.rglob(".partial-*"))
 
 

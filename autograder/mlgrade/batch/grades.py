@@ -16,6 +16,7 @@ from mlgrade.result import Check, Note, Outcome, Result, Status
 
 NO_SUBMISSION, UNMARKED = "no submission", "awaiting manual points"
 _UNSETTLED = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
+_AT_A_LIMIT = (Outcome.TOO_SLOW, Outcome.OUT_OF_MEMORY)
 
 
 class Final(Result, kw_only=True):
@@ -116,12 +117,17 @@ def _first_and_last_line(report: str) -> str:
 
 
 def _trouble(final: Final) -> list[str]:
+    """Of graded work, a person should see what earned nothing or was stopped at a limit."""
     match final.status:
         case Status.GRADER_ERROR:
             return list(map(_first_and_last_line, text.staff_lines(final, everything=False)[:2]))
         case Status.UNFINISHED:
             return [f"{check.title} {check.problem}" for check in final.checks if check.outcome in _UNSETTLED][:1]
-    return [final.refusal] if final.refusal else []
+        case Status.REFUSED:
+            return [final.refusal]
+    failed = [check for check in final.checks if check.max_score and check.outcome is not Outcome.PASSED]
+    doubtful = [check for check in failed if check.outcome in _AT_A_LIMIT or not final.earned]
+    return [f"{check.question}, {check.outcome}: {_first_and_last_line(check.problem)}" for check in doubtful[:1]]
 
 
 def make_row(student: Student, final: Final, marks: Marks, being_marked: list[str]) -> Row:
@@ -136,7 +142,7 @@ def make_row(student: Student, final: Final, marks: Marks, being_marked: list[st
     concerns, status = _trouble(final), final.status.value
     remarks: list[str] = []
     for lost in final.deductions:
-        line = f"{text.deduction_title(lost)} ({lost.rule}): {text.deduction_text(lost)}"
+        line = f"Rule {lost.rule}: {text.deduction_title(lost)}. {text.deduction_text(lost)}"
         (remarks if lost.rule == late.RULE and lost.percent < 100 else concerns).append(line)
     remarks += [f"Waived: {', '.join(marks.waived)}."] if marks.waived else []
     remarks += ["Total overridden."] if marks.override is not None else []

@@ -115,7 +115,9 @@ def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str
         notices=notices,
         rows=rows,
         statuses=Counter(row.status for row in rows).most_common(),
-        to_look_at=sorted((row for row in rows if row.concerns), key=lambda row: row.status != Status.GRADER_ERROR),
+        to_look_at=sorted(
+            (row for row in rows if row.concerns), key=lambda row: (row.status != Status.GRADER_ERROR, row.concerns)
+        ),
         feedback=feedback,
         totals=totals,
         most=most,

@@ -96,7 +96,9 @@ def read_time(text: str) -> datetime:
     orders += [] if re.search(r"\d{4}", text) else [{"yearfirst": True}]
     defaults = datetime(2000, 1, 1, 0), datetime(2004, 3, 3, 1)  # what the text leaves out shows as a difference
     try:
-        readings = {parser.parse(text, default=day, tzinfos=zone, **order) for day in defaults for order in orders}
+        readings: set[datetime] = {
+            parser.parse(text, default=day, tzinfos=zone, **order) for day in defaults for order in orders
+        }
     except (ValueError, OverflowError):
         raise ValueError("is not a date and time") from None
     if len({reading.hour for reading in readings}) > 1:
