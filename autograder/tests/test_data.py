@@ -64,8 +64,11 @@ def test_wine_as_spreadsheets_save_it(tmp_path, wine, separator, decimal, shift)
     np.testing.assert_array_equal(dataset["load"](tmp_path).wine, table)
 
 
-def test_bad_wine_is_named(tmp_path, wine):
+@pytest.mark.parametrize(
+    ("row", "message"), [("1;2;3", "found 3 values, expected 12"), ("NaN" + ";1" * 11, "'NaN' is not a number")]
+)
+def test_bad_first_row_of_wine_is_named(tmp_path, wine, row, message):
     dataset, table = wine
-    write_files(tmp_path, {"mine.csv": saved(dataset["WINE_COLUMNS"], table, ";") + "1;2;3\n"})
-    with pytest.raises(ValueError, match="line 122: found 3 values, expected 12"):
+    write_files(tmp_path, {"mine.csv": saved(dataset["WINE_COLUMNS"], table, ";").replace("\n", f"\n{row}\n", 1)})
+    with pytest.raises(ValueError, match=f"line 2: {message}"):
         dataset["prepare"](tmp_path / "mine.csv", tmp_path)

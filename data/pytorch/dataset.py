@@ -55,7 +55,7 @@ def _read_table(path: Path, width: int) -> tuple[str, np.ndarray]:
         raise ValueError(f"{path.name} is not UTF-8 text; save it as CSV with the encoding UTF-8.") from None
     header, rows = [], []
     for number, line in enumerate(lines, 1):
-        if not rows and re.search(r"[^\W\d_]{3}", line):
+        if not rows and re.search(r"[^\W\d_]{3}", line) and len(re.findall(r"\b\d+\b", line)) < width / 2:
             header.append(line)
         elif cells := _cells(line):
             if len(cells) != width:
