@@ -66,7 +66,7 @@ def check_logits(outputs: list[Any], expected: np.ndarray, mistakes: Mapping[str
     candidates = [as_array(output, expected.shape, "the output of forward") for output in outputs]
     right = [one for one in candidates if np.allclose(one, expected, 1e-3, 1e-3)]
     known = [one for one in candidates if any(np.allclose(one, other, 1e-3, 1e-3) for other in mistakes.values())]
-    hint = "Compare the order of the layers, their biases and their ReLUs with the problem's."
+    hint = "Compare the order of the layers, their strides, biases and ReLUs with the problem's."
     what = "the output for given weights"
     assert_close([*right, *known, *candidates][0], expected, what, rtol=1e-3, atol=1e-3, hint=hint, mistakes=mistakes)
 
