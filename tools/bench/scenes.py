@@ -8,17 +8,13 @@ import argparse
 import json
 import os
 import re
+import resource
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
-from contextlib import suppress
 from itertools import product
 from pathlib import Path
-from threading import Event, Thread
-from typing import Any
 
-import psutil
 from measure import ROOT, Run, timed
 
 from mlgrade.authoring.record import load_suite
@@ -32,35 +28,19 @@ CORES = 2
 MOST_SHARE, MOST_MB = 0.25, 2048
 
 
-def timed_with_cpu(work: Callable[[], Any]) -> tuple[Run, float]:
-    """CPU time is sampled, since the kernel gives a parent no account of workers that it did not wait for."""
-    seconds: dict[psutil.Process, float] = {}
-    done = Event()
-
-    def sample() -> None:
-        while not done.wait(0.1):
-            for process in psutil.Process().children(recursive=True):
-                with suppress(psutil.Error):
-                    seconds[process] = sum(process.cpu_times()[:2])
-
-    sampler = Thread(target=sample)
-    sampler.start()
-    try:
-        run = timed(work)
-    finally:
-        done.set()
-        sampler.join()
-    return run, sum(seconds.values())
+def children_cpu() -> float:
+    return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
 
 def measure(title: str, arguments: list[str], folder: Path) -> tuple[Run, float]:
-    """The run's score is what the command printed."""
-    run, cpu = timed_with_cpu(
-        lambda: subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-    )
+    """The run, whose score is what the command printed, and the CPU seconds of all its processes."""
+    # On matrices this small, further BLAS threads mostly spin, which would flatter grading. OpenCV keeps its threads.
+    environment, before = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}, children_cpu()
+    command = [sys.executable, *arguments]
+    run = timed(lambda: subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True))
     if run.score.returncode:
         raise SystemExit(f"{title} failed:\n{run.score.stdout}{run.score.stderr}")
-    return Run(run.seconds, run.peak_mb, run.score.stdout), cpu
+    return Run(run.seconds, run.peak_mb, run.score.stdout), children_cpu() - before
 
 
 def print_row(title: str, seconds: float, cpu: float, peak_mb: float, result: str = "") -> None:

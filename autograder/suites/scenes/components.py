@@ -14,14 +14,27 @@ class Case(NamedTuple):
     scores: np.ndarray  # one column for each component, by falling variance
 
 
-def make_case(feature, count, seed, along_axes=False):
-    """With `along_axes` the components are the coordinates themselves, in a random order."""
+def _spreads(length):
+    return np.r_[10, 8.5, 7, np.geomspace(5.5, 1, length - 3)]
+
+
+def make_case(feature, count, seed):
     rng, length = np.random.default_rng(seed), LENGTH[feature]
     with_constant = np.column_stack([np.ones(count), rng.normal(size=(count, length))])
-    spreads = np.r_[10, 8.5, 7, np.geomspace(5.5, 1, length - 3)]
-    scores = np.linalg.qr(with_constant)[0][:, 1:] * spreads
-    basis = rng.permutation(np.eye(length)) if along_axes else np.linalg.qr(rng.normal(size=(length, length)))[0]
+    scores = np.linalg.qr(with_constant)[0][:, 1:] * _spreads(length)
+    basis = np.linalg.qr(rng.normal(size=(length, length)))[0]
     return Case(feature, (scores @ basis + rng.uniform(1, 3, length)).astype(np.float32), scores)
+
+
+def make_case_along_axes(feature):
+    """The components are the coordinates themselves, shuffled.
+
+    np.linalg.eig nearly always happens to give the largest eigenvalues first, unless the covariance is exactly
+    diagonal. So these values are ones that float32 does not round.
+    """
+    steps = np.diag(np.round(64 * _spreads(LENGTH[feature])) / 64)
+    scores = np.vstack([steps, -steps])
+    return Case(feature, np.float32(np.random.default_rng(1).permutation(scores, axis=1) + 2), scores)
 
 
 def project(student, case, feat_num):

@@ -24,7 +24,7 @@ def _size_hint(rows, images, cells, words):
         return ""
     if len(rows) != images:
         return "Return one row for each of the paths, however many there are."
-    if rows.shape[1] % words:
+    if rows.shape[1] % words or rows.shape[1] == cells * 200:
         return f"Use the saved vocabulary, which has {words} words here."
     if rows.shape[1] > cells * words:
         return "There are too many cells. Leftover pixels must not become slivers of their own."

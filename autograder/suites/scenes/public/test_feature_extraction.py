@@ -10,13 +10,6 @@ def test_hog_shape(student):
     check_shape(student, "HoG")
 
 
-@weight(2)
-@needs(test_hog_shape)
-def test_hog_step(student):
-    """HoG windows lie on a grid with a step of 16 pixels."""
-    check_step(student, "HoG")
-
-
 @weight(1.5)
 @needs(test_hog_shape)
 def test_hog_coverage(student):
@@ -34,6 +27,13 @@ def test_hog_values(student, reference):
     found = share_found(extract(student, image, "HoG"), expected, tolerance=0.03)
     hint = "Pass all eleven given values in their order, leave the image as it is, and keep each window's 36 together."
     require(found > 0.6, "The HoG values are wrong.", hint=hint, detail=f"{found:.0%} of the rows are right.")
+
+
+@weight(2)
+@needs(test_hog_shape)
+def test_hog_step(student):
+    """HoG windows lie on a grid with a step of 16 pixels."""
+    check_step(student, "HoG")
 
 
 @weight(2)

@@ -1,5 +1,5 @@
 import numpy as np
-from components import check_components, make_case, project
+from components import check_components, make_case, make_case_along_axes, project
 
 from mlgrade import about, needs, require, weight
 
@@ -43,5 +43,5 @@ def test_pca_directions(student):
 @needs(test_pca_directions)
 def test_pca_order(student):
     """The components are sorted, in whatever order the eigenvalues are found."""
-    case = make_case("HoG", 50, seed=1, along_axes=True)
+    case = make_case_along_axes("HoG")
     check_components(project(student, case, 3), case)
