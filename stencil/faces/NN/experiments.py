@@ -34,14 +34,17 @@ DEFAULTS = {"nn": Run("nn", (16, 32), eps=0.01, epochs=1000), "cnn": Run("cnn", 
 SWEEP_EPOCHS = {"nn": 200, "cnn": 10}
 
 
+def new_model(run: Run) -> nn.Arrays:
+    np.random.seed(run.seed)
+    return nn.InitNN(2304, run.sizes, 7) if run.network == "nn" else cnn.InitCNN(1, 5, *run.sizes, 7)
+
+
 def train(run: Run) -> tuple[nn.Arrays, nn.Stats]:
     print(run)
-    np.random.seed(run.seed)
     settings = (run.eps, run.momentum, run.epochs, run.batch_size)
     if run.network == "nn":
-        return nn.Train(nn.InitNN(2304, run.sizes, 7), nn.NNForward, nn.NNBackward, nn.NNUpdate, *settings)
-    model = cnn.InitCNN(1, 5, *run.sizes, 7)
-    return nn.Train(model, cnn.CNNForward, cnn.CNNBackward, cnn.CNNUpdate, *settings)
+        return nn.Train(new_model(run), nn.NNForward, nn.NNBackward, nn.NNUpdate, *settings)
+    return nn.Train(new_model(run), cnn.CNNForward, cnn.CNNBackward, cnn.CNNUpdate, *settings)
 
 
 def save(figure: Figure, name: str) -> None:
@@ -59,7 +62,9 @@ def plot_curves(name: str, stats_by_label: dict[str, nn.Stats]) -> None:
             axes.plot(*np.transpose(stats[f"train_{metric}"]), f"C{index}-", label=f"{label}, training")
             axes.plot(*np.transpose(stats[f"valid_{metric}"]), valid_style, label=f"{label}, validation")
     # A run that diverges would flatten all the others.
-    left.set(xlabel="Epoch", ylabel="Cross-entropy", ylim=(0, min(left.get_ylim()[1], 4)))
+    if left.get_ylim()[1] > 4:
+        left.set_ylim(0, 4)
+    left.set(xlabel="Epoch", ylabel="Cross-entropy")
     right.set(xlabel="Epoch", ylabel="Accuracy")
     figure.legend(*left.get_legend_handles_labels(), loc="outside right upper")
     figure.suptitle(name)
@@ -126,8 +131,10 @@ def compare(run: Run) -> None:
     print(label)
     plot_curves(f"{run.network}-compare", {label: stats})
     side = 48 if run.network == "nn" else 5
-    filters = np.moveaxis(model["W1"].reshape(side, side, -1), -1, 0)
-    plot_images(f"{run.network}-filters", f"First layer of {label}", filters)
+    first, last = (np.moveaxis(state["W1"].reshape(side, side, -1), -1, 0) for state in (new_model(run), model))
+    plot_images(f"{run.network}-filters", f"First layer of {label}", last)
+    # The random start can be larger than all that is learned, and hide it.
+    plot_images(f"{run.network}-filters-learned", f"What training added to the first layer of {label}", last - first)
 
 
 def unsure(run: Run) -> None:
