@@ -63,10 +63,10 @@ def trainer(workers, data, seed, request):
 
 def hold_to_target(grade, trainer, name, full, partial):
     first = trainer.first(name)
-    # A CNN that fails with n=5 may still learn with n=10, however far off it was.
+    # A CNN can be stuck at chance with n=5 or one seed and learn with n=10 or another, so a far miss is tried again.
     if name == "CNNClassifier" and first.accuracy < min(partial, grade.target(full, name="accuracy", margin=MARGIN)):
         with contextlib.suppress(Failure):
-            first = max(first, trainer.again(name, 0))
+            first = max(first, trainer.again(name, ATTEMPTS))
 
     def measure(attempt):
         return trainer.again(name, attempt).accuracy if attempt else first.accuracy

@@ -1,3 +1,4 @@
+import numpy as np
 from neighbours import check_votes, digit_problem, joined
 from plots import mentions_accuracy
 
@@ -56,10 +57,12 @@ def test_sklearn_knn_settings(student, reference, data):
 @needs(test_sklearn_knn_learns)
 def test_knn_cell(student, data):
     """The answer cell knn_test trains knnClassifierX and prints its test accuracy."""
-    problem = digit_problem(data, 3, wrong_labels=0.3, train=400)
-    seen = student.run(probes.knn_cell, problem.train, (problem.images, problem.truth))
+    (images, labels), test_images, truth = digit_problem(data, 3, train=400)
+    taught = np.array([1, 2, 3, 0, 4, 5, 6, 7, 8, 9])  # only X_train is labelled so, which shows what was learned from
+    seen = student.run(probes.knn_cell, (images, taught[labels]), (test_images, truth))
     require(seen["batches"], "The cell makes no kNNClassifier named knnClassifierX.")
-    percent = 100 * accuracy(joined(seen["batches"], len(problem.images)), problem.truth)
-    require(percent < 95, "knnClassifierX was not trained on X_train and y_train.", hint="Keep the test images unseen.")
+    predicted = joined(seen["batches"], len(truth))
+    require(accuracy(predicted, taught[truth]) > 0.8, "knnClassifierX was not trained on X_train and y_train.")
+    percent = 100 * accuracy(predicted, truth)
     detail = f"Expected {percent:.2f} on the grader's data, but it printed {seen['printed'].strip()[:200]!r}."
     require(mentions_accuracy(seen, percent), "The cell does not print the accuracy on the test images.", detail=detail)
