@@ -12,6 +12,7 @@ from conftest import write_files
 from mlgrade.errors import UsageError
 from mlgrade.judge.options import Options
 from mlgrade.report.gradescope import to_gradescope
+from mlgrade.sandbox.canary import LESSER_GAPS
 from mlgrade.worker.boundary import available_layers
 from mlgrade.worker.protocol import Layers
 
@@ -145,3 +146,14 @@ def test_own_code_is_graded_without_a_boundary_and_other_code_only_when_trusted(
     assert (refused.returncode, "cannot be confined" in refused.stderr) == (2, True)
     assert "Score: 9/9" in course.run("grade", "toy", course.upload(), "--trust", **portable).stdout
     assert "Score: 9/9" in course.run("grade", "toy", course.solution, **portable).stdout
+
+
+@pytest.mark.skipif(not available_layers().user, reason="needs root, and a Python that other users can read")
+def test_a_separate_user_is_enough_on_an_old_kernel(course):
+    grader = course.grader(Layers(user=True))
+    assert set(grader.check_boundary(on_gradescope=True)) == LESSER_GAPS
+    peek = course.upload(mean=f"open({str(course.solution / 'stats.py')!r}).close()\n{RIGHT}")
+    assert grader.grade(peek, Options()).score == 5
+    body = f"import subprocess\nsubprocess.run('sleep 765.432 >&- 2>&- &', shell=True, start_new_session=True)\n{RIGHT}"
+    assert grader.grade(course.upload(mean=body), Options()).score == 9
+    assert not [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == ["sleep", "765.432"]]

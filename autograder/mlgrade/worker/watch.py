@@ -6,9 +6,9 @@ named, and calls that libraries make are never seen.
 
 import ast
 import builtins
-import copy
 import functools
 import inspect
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ _Match = tuple[Rule, str]
 
 
 def instrument(tree: Any) -> Any:
-    tree = copy.deepcopy(tree)
+    tree = pickle.loads(pickle.dumps(tree))  # a copy, several times quicker than deepcopy
     for node in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
         match node:
             case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Name() | ast.Attribute(), *_]):

@@ -164,8 +164,11 @@ def _outputs(network: nn.Module, batches: Any) -> tuple[Tensor, Tensor]:
     return torch.cat([output for output, _ in pairs]), torch.cat([labels for _, labels in pairs])
 
 
-def train_with_main(name: str, seed: int, held_out: int, after_one_layer: bool) -> dict[str, Any]:
-    """Call main.py's own function, catch the model that it trains, and run that on the held-out rows."""
+def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> dict[str, Any]:
+    """Call main.py's own function, catch the model that it trains, and run that on the held-out rows.
+
+    With the `random_state` that an earlier training left, this one goes as if it had followed in the same program.
+    """
     # A few wrong labels keep the test accuracy apart from the training accuracy, and from any round number.
     split = sklearn.model_selection.train_test_split = _Split(held_out, altered_labels=3 * (name == "CNN"))
     utils, models = _student("utils"), _student("models")
@@ -184,8 +187,10 @@ def train_with_main(name: str, seed: int, held_out: int, after_one_layer: bool) 
 
     for seed_with in (random.seed, np.random.seed, torch.manual_seed):
         seed_with(seed)
-    if after_one_layer:
-        main.test_linear_nn(nn_type="one_layer")
+    if random_state:
+        random.setstate(random_state[0])
+        np.random.set_state(random_state[1])
+        torch.set_rng_state(torch.from_numpy(random_state[2]))
     try:
         with (
             mock.patch.object(getattr(models, name), "forward", watched_forward),
@@ -199,7 +204,7 @@ def train_with_main(name: str, seed: int, held_out: int, after_one_layer: bool) 
     if not (latest and split.was_used):
         return {"problem": "own split" if latest else "model unused"}
 
-    network = latest[0]
+    network, left = latest[0], (random.getstate(), np.random.get_state(), torch.get_rng_state())
     # The last model may be a copy of the best epoch's, so compare with the first that was seen.
     starts = next(iter(first_weights.values()))
     run["parameters_changed"] = not all(map(torch.equal, starts, network.parameters()))
@@ -207,4 +212,4 @@ def train_with_main(name: str, seed: int, held_out: int, after_one_layer: bool) 
     tested = _outputs(network, get_loaders(batch_size=256)[1])
     split.is_scoring = True
     outputs, _ = _outputs(network, get_loaders(batch_size=256)[1])
-    return {"returned": returned, "tested": tested, "outputs": outputs, "run": run}
+    return {"returned": returned, "tested": tested, "outputs": outputs, "run": run, "random_state": left}

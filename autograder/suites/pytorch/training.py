@@ -27,6 +27,7 @@ class Trained:
     tested: tuple[np.ndarray, np.ndarray]
     outputs: np.ndarray
     run: dict[str, Any]
+    random_state: Any
     truth: np.ndarray
 
     @property
@@ -50,14 +51,14 @@ def _split(table, seed, model):
     return np.vstack([table[order[size:]], disguised]), held_out[:, 0]
 
 
-def train(workers, data, model, seed, after_one_layer=False):
+def train(workers, data, model, seed, random_state=None):
     is_cnn = model == "CNN"
     rows, truth = _split(data.digits if is_cnn else data.wine, seed, model)
     text = io.BytesIO()
     np.savetxt(text, rows, "%.9g", delimiter="," if is_cnn else " ", header="" if is_cnn else "wine")
     with workers.start() as student:
         student.write_files({"data/digits.csv" if is_cnn else "data/wine.txt": text.getvalue()})
-        seen = student.run(probes.train_with_main, model, seed, len(truth), after_one_layer)
+        seen = student.run(probes.train_with_main, model, seed, len(truth), random_state)
     if "problem" in seen:
         problem, hint = _PROBLEMS[seen["problem"]]
         fail(problem, hint=hint)

@@ -3,7 +3,7 @@ import pytest
 import training
 from cases import bend, loss_mistakes, normal, regression
 
-from mlgrade import about, as_array, assert_close, needs, probes, require, time_limit, training_hint, weight
+from mlgrade import Failure, about, as_array, assert_close, needs, probes, require, time_limit, training_hint, weight
 
 
 @weight(1)
@@ -55,9 +55,7 @@ def test_train_losses(student, grade):
     factors = {"the number of samples": 10}
     assert_close(seen["returned"], expected, "the list of epoch losses", mistakes=mistakes, factors=factors)
     if seen["holds_graph"]:
-        hint = (
-            "Add up plain numbers: these keep every batch's graph alive, and visualize_loss cannot plot them."
-        )
+        hint = "Add up plain numbers: these keep every batch's graph alive, and visualize_loss cannot plot them."
         grade.partial(0.5, "The losses are tensors that still track gradients.", hint)
 
 
@@ -72,8 +70,10 @@ def test_test_loss(student, reference):
 
 
 @pytest.fixture(scope="module")
-def trained(workers, data, seed):
-    return training.train(workers, data, "OneLayerNN", seed)
+def trained(one_layer_run):
+    if isinstance(one_layer_run, Failure):
+        raise one_layer_run
+    return one_layer_run
 
 
 @weight(3)

@@ -1,5 +1,3 @@
-import contextlib
-
 import training
 from cases import bend, normal, regression
 
@@ -49,13 +47,9 @@ def test_test_mode(student):
 @about("main.test_linear_nn")
 @needs(test_two_layer_shape, "test_train_learns")
 @time_limit(training.SECONDS)
-def test_two_layer_target(workers, data, seed, grade):
+def test_two_layer_target(one_layer_run, workers, data, seed, grade):
     """Trained by your main.py, TwoLayerNN reaches its target."""
-
-    def train(attempt):
-        return training.train(workers, data, "TwoLayerNN", seed + attempt)
-
-    first = None
-    with contextlib.suppress(Failure):  # a fault in OneLayerNN must not cost these points too
-        first = training.train(workers, data, "TwoLayerNN", seed, after_one_layer=True)
-    training.hold_to_target(grade, first or train(0), train, 0.60, 0.70)
+    # A fault in OneLayerNN must not cost these points too.
+    state = None if isinstance(one_layer_run, Failure) else one_layer_run.random_state
+    first = training.train(workers, data, "TwoLayerNN", seed, state)
+    training.hold_to_target(grade, first, lambda n: training.train(workers, data, "TwoLayerNN", seed + n), 0.60, 0.70)
