@@ -14,9 +14,10 @@ from typing import IO
 import platformdirs
 
 from mlgrade.errors import UsageError
+from mlgrade.worker.boundary import is_portable
 from mlgrade.worker.server import FORK, NUMBER, PING
 
-_INHERITED = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT")
+_INHERITED = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT", "MLGRADE_PORTABLE")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
 
     def __init__(self, preload: Sequence[str]) -> None:
         self.preload = list(preload)
-        self.forks = sys.platform == "linux" and not os.environ.get("MLGRADE_PORTABLE")
+        self.forks = not is_portable()
         self._lock = threading.Lock()
         self._spare: subprocess.Popen[bytes] | None = None
         if self.forks:

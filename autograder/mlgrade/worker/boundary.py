@@ -51,10 +51,17 @@ def _landlock_abi() -> int:
         return 0
 
 
-@cache
+def is_portable() -> bool:
+    """Whether to do without forks, resource limits and the boundary, as on macOS and Windows."""
+    return sys.platform != "linux" or bool(os.environ.get("MLGRADE_PORTABLE"))
+
+
 def available_layers() -> Layers:
-    if sys.platform != "linux":
-        return Layers()
+    return Layers() if is_portable() else _linux_layers()
+
+
+@cache
+def _linux_layers() -> Layers:
     try:
         import pyseccomp
 
@@ -70,7 +77,7 @@ def spare_user(pid: int) -> int:
 
 
 def limit_resources(memory_mb: int) -> None:
-    if sys.platform != "linux":
+    if is_portable():
         return
     import resource
 

@@ -74,8 +74,7 @@ def main() -> None:
         importlib.import_module(module)
     from mlgrade.worker import boundary, serve
 
-    if channel != "-":
-        boundary.available_layers()  # loads its libraries before the forks
+    boundary.available_layers()  # loads its libraries before the forks
     gc.freeze()
     gc.enable()
     if channel == "-":
