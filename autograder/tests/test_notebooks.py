@@ -319,7 +319,16 @@ def test_a_notebook_saved_by_a_windows_editor(grade, encoding):
     assert grade(json.dumps(document, ensure_ascii=False, indent=1).replace("\n", "\r\n").encode(encoding)).score == 7
 
 
-@pytest.mark.parametrize("content", [saved(notebook())[:-40], b"<!DOCTYPE html>", b"[]", b'{"cells": 3}'], ids=range(4))
+DAMAGED = {
+    "cut short": saved(notebook())[:-40],
+    "an unknown kind of cell": saved(notebook()).replace(b'"code"', b'"Code"', 1),
+    "a web page": b"<!DOCTYPE html>",
+    "other JSON": b"[]",
+    "no list of cells": b'{"cells": 3}',
+}
+
+
+@pytest.mark.parametrize("content", DAMAGED.values(), ids=DAMAGED)
 def test_a_file_that_is_no_notebook_is_refused_with_advice(grade, content):
     result = grade(content)
     assert result.status is Status.REFUSED

@@ -22,6 +22,8 @@ def read_notebook(content: bytes) -> Any:
             cell |= {"outputs": [], "execution_count": None} if cell["cell_type"] == "code" else {}
         notebook = nbformat.convert(nbformat.versions[raw["nbformat"]].to_notebook_json(raw), 4)  # type: ignore[no-untyped-call]
         for cell in notebook.cells:
+            if cell.cell_type not in ("code", "markdown", "raw"):  # it may be code, which must not vanish unnoticed
+                raise ValueError(cell.cell_type)
             cell.source = re.sub(r"\r\n?", "\n", cell.source.encode(errors="replace").decode())
     except (ValueError, LookupError, AttributeError, TypeError, RecursionError, nbformat.ValidationError) as error:
         where = f" (line {error.lineno} of the file)" if isinstance(error, json.JSONDecodeError) else ""

@@ -39,6 +39,14 @@ def _for_networks(examples: Examples) -> Examples:
     return examples[0][:, np.newaxis] / np.float32(255), examples[1].astype(np.int8)
 
 
+def _network_class(name: str) -> Any:
+    """A train_net may read the notebook's X_test. With none given, loading would look for the student's MNIST."""
+    if "X_test" not in vars(_notebook()):
+        blank = _for_networks((np.zeros((BATCH, 28, 28), np.uint8), np.arange(BATCH) % 10))
+        _give_data(blank, blank)
+    return getattr(_notebook(), name)
+
+
 def _in_batches(classifier: Any, images: Array, size: int = BATCH) -> list[Any]:
     return [classifier(images[start : start + size].copy()) for start in range(0, len(images), size)]
 
@@ -95,17 +103,19 @@ def knn_cell(train: Examples, test: Examples) -> Seen:
 def pca_cell(train: Examples, test: Examples) -> Seen:
     _give_data(train, test)
     run_cell(notebook := _notebook(), "pca_confusion")
+    made = dict(vars(notebook))  # as this cell left them, whatever later cells do
+    classifier = made.get("pcaknnClassifier") or notebook.pcaknnClassifier
     return {
-        "answer": (notebook.M_pca, notebook.acc_pca),
-        "on test": notebook.Confusion(*test, notebook.pcaknnClassifier),
-        "on train": notebook.Confusion(*train, notebook.pcaknnClassifier),
+        "answer": (made.get("M_pca"), made.get("acc_pca")),
+        "on test": notebook.Confusion(*test, classifier),
+        "on train": notebook.Confusion(*train, classifier),
     }
 
 
 def _matcher(templates: Array) -> Any:
     """A DNN that needs none of the student's layers."""
 
-    class Matcher(_notebook().DNN):
+    class Matcher(_network_class("DNN")):
         def __init__(self) -> None:
             super().__init__()
             self.weight1 = torch.nn.Parameter(torch.tensor(templates, dtype=torch.float32))
@@ -137,7 +147,7 @@ def confusion_cell(cell: str, variable: str, templates: Array, train: Examples, 
 
 def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> Seen:
     """The cell's output for a model with random weights, and that model's first layer as (units, pixels)."""
-    model = getattr(_notebook(), MODELS[variable])()
+    model = _network_class(MODELS[variable])()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, 0.1, 0.5)
     _give_data(_for_networks(train), _for_networks(test))
@@ -182,7 +192,7 @@ def watch_steps(train: Examples, epochs: int, batch: int) -> Seen:
 
 
 def train_and_predict(name: str, settings: Seen, train: Examples, images: Array, epochs: int) -> Seen:
-    model = getattr(_notebook(), name)(**settings)
+    model = _network_class(name)(**settings)
     with observe_training() as run:
         _train(model, train, epochs, BATCH)
     if run["backward_passes"] and not run["steps"]:  # updated without an optimizer, so the observer cannot tell
@@ -191,7 +201,7 @@ def train_and_predict(name: str, settings: Seen, train: Examples, images: Array,
 
 
 def logits(name: str, settings: Seen, images: Array) -> Seen:
-    model = getattr(_notebook(), name)(**settings)
+    model = _network_class(name)(**settings)
     output = model.forward(torch.from_numpy(images))
     is_tensor = isinstance(output, torch.Tensor)
     return {
@@ -212,7 +222,7 @@ def _fitting(parameter: torch.Tensor, array: Array) -> Array | None:
 
 def logits_with(name: str, settings: Seen, arrays: list[Array], images: Array) -> list[Any]:
     """The output for each way of putting the arrays into parameters of their shapes. Other parameters are zero."""
-    model = getattr(_notebook(), name)(**settings).eval()
+    model = _network_class(name)(**settings).eval()
     parameters, outputs = list(model.parameters()), []
     homes = [[one for one in parameters if _fitting(one, array) is not None] for array in arrays]
     with torch.no_grad():
