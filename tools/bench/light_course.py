@@ -107,7 +107,7 @@ class Light:
         settings = b"c.ExecutePreprocessor.timeout = 10\nc.ClearSolutions.enforce_metadata = False\n"
         write_tree(course, {"nbgrader_config.py": settings, "source/a/probes.py": PROBES})
         write_tree(course, {"source/a/light.ipynb": notebook(SOLUTION, for_nbgrader=True)})
-        subprocess.run([PEERS / "nbgrader", "generate_assignment", "a"], cwd=course, capture_output=True, check=True)
+        Command([PEERS / "nbgrader", "generate_assignment", "a"], course).run()
         write_tree(course, {"submitted/s/a/light.ipynb": notebook(source, for_nbgrader=True)})
 
         def score() -> float:
