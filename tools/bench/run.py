@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from alone import MLGRADE, commands, container, large
 from light_course import SOLUTION, Light, json_score
 from measure import PEERS, ROOT, Command, compare
 
@@ -20,7 +21,6 @@ from mlgrade.authoring.variants import build_variant, copy_solution, read_varian
 from mlgrade.course.assignment import Assignment
 from mlgrade.sandbox.machine import cores
 
-MLGRADE = [sys.executable, "-m", "mlgrade"]
 ROUNDS, CLASS_ROUNDS = int(os.environ.get("ROUNDS", 5)), int(os.environ.get("CLASS_ROUNDS", 1))
 CLASS_SIZE = int(os.environ.get("CLASS_SIZE", 100))
 _FIRST_ANSWER = "return (rows - rows.mean(dim=0)) / rows.std(dim=0)"
@@ -137,13 +137,6 @@ def digits(folder: Path) -> None:
     compare("One cold submission, digits", tools, CLASS_ROUNDS)
 
 
-def references(folder: Path) -> None:
-    for name in ("pytorch", "faces", "clustering"):
-        upload = copy_solution(_recorded(name), folder / name)
-        tools = {"mlgrade": partial(lambda name, upload: _graded(name, upload, folder).run, name, upload)}
-        compare(f"The reference of {name}", tools, min(ROUNDS, 3))
-
-
 def watch(folder: Path) -> None:
     light = Light(folder)
     subprocess.run([*MLGRADE, "package", "light"], cwd=folder, capture_output=True, check=True)
@@ -188,9 +181,8 @@ def mistakes(folder: Path) -> None:
         )
 
 
-PARTS = {
-    part.__name__: part for part in (cold, notebook, watch, light_class, pytorch_class, digits, references, mistakes)
-}
+_PARTS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes, container, commands, large)
+PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:

@@ -1,0 +1,95 @@
+"""The parts of the benchmark that have no peer: each command on each assignment, and unusually large inputs."""
+
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+from measure import ROOT, Command, timed
+
+from mlgrade.authoring.package import write_zips
+from mlgrade.authoring.record import load_suite
+from mlgrade.course.assignment import SUITES, Assignment
+from mlgrade.course.data import open_data
+from mlgrade.files import read_tree, write_tree, zip_bytes
+from mlgrade.sandbox.launcher import Launcher
+
+MLGRADE = [sys.executable, "-m", "mlgrade"]
+_TESTS = "import numpy as np, pytest\nfrom mlgrade import weight\n"
+_ARRAY = """
+@weight(1)
+def test_array(student):
+    assert student.work.total(np.ones(25_000_000)) == 25_000_000
+"""
+_MANY = """
+@weight(0.002)
+@pytest.mark.parametrize("size", range(500))
+def test_many(student, reference, size):
+    assert student.work.total(np.ones(size)) == reference.work.total(np.ones(size))
+"""
+_ONE = _MANY.replace("0.002", "1").replace("range(500)", "[3]")
+_WORK = "def total(values):\n    # BEGIN SOLUTION: add them up\n    return float(values.sum())\n    # END SOLUTION\n"
+
+
+def _time(title: str, folder: Path, arguments: str, says: str = "") -> None:
+    run = timed(lambda: subprocess.run([*MLGRADE, *arguments.split()], cwd=folder, capture_output=True, text=True))
+    if says not in run.score.stdout:
+        raise SystemExit(f"{title} did not say {says!r}:\n{run.score.stdout}{run.score.stderr}")
+    last = run.score.stdout.strip().rpartition("\n")[2]
+    print(f"  {title:28}{run.seconds:7.2f} s {run.peak_mb:6.0f} MB  {last[:110]}", flush=True)
+
+
+def commands(folder: Path) -> None:
+    for suite in sorted((ROOT / SUITES).iterdir()):
+        name, assignment = suite.name, Assignment.find(suite.name, ROOT)
+        data = open_data(assignment, stand_in=False)
+        with Launcher(assignment.config.environment.preload) as launcher:
+            _, student_zip = write_zips(assignment, load_suite(assignment, data, launcher), data)
+        zipfile.ZipFile(student_zip).extractall(work := folder / name)
+        full = f"{sum(question.points for question in assignment.config.autograded):g}"
+        print(f"\n{name}")
+        _time("stencil", ROOT, f"stencil {name}", "Wrote")
+        _time("grade, stencil", ROOT, f"grade {name} stencil/{name}", "Score: 0/")
+        _time("grade, reference", ROOT, f"grade {name} solution/{name}", f"Score: {full}/")
+        _time("check, stencil", work, "check", "Next TODO")
+        write_tree(work, read_tree(assignment.solution))
+        _time("check, reference", work, "check", " done ")
+        _time("submit", work, "submit --id 1 --name Kim", "Wrote")
+        shutil.rmtree(work)
+
+
+def container(folder: Path) -> None:
+    print("\npytorch in Gradescope's default container")
+    Command([*MLGRADE, "package", "pytorch"], ROOT).run()
+    _time("rehearse", ROOT, "rehearse pytorch --no-setup", "would record 76 points")
+
+
+def _notebook(output_mb: int) -> bytes:
+    picture = nbformat.v4.new_output("display_data", {"image/png": "A" * 2**20})
+    cells = [nbformat.v4.new_code_cell(_WORK, outputs=[picture] * output_mb)]
+    return str(nbformat.writes(nbformat.v4.new_notebook(cells=cells))).encode()
+
+
+def large(folder: Path) -> None:
+    work = _WORK.encode()
+    clutter = {f"hw/images/{number % 200}/{number}.{'jpg' if number % 10 else 'py'}": b"" for number in range(20_000)}
+    cases = {
+        "one small test": ("work.py", work, _ONE, {"work.py": work}),
+        "200 MB array argument": ("work.py", work, _ARRAY, {"work.py": work}),
+        "500 tests": ("work.py", work, _MANY, {"work.py": work}),
+        "50 MB notebook": ("work.ipynb", _notebook(0), _ONE, {"work.ipynb": _notebook(50)}),
+        "20,000 files": ("work.py", work, _ONE, clutter | {"hw/work.py": work}),
+        "20,000 files, zipped": ("work.py", work, _ONE, {"hw.zip": zip_bytes(clutter | {"hw/work.py": work})}),
+    }
+    print("\nLarge inputs")
+    for number, (title, (file, solution, tests, upload)) in enumerate(cases.items()):
+        config = f'title = "Large"\nfiles.editable = ["{file}"]\nquestions = [{{ name = "total", points = 1 }}]\n'
+        course = folder / str(number)
+        write_tree(course / SUITES / "large", {"assignment.toml": config.encode()})
+        write_tree(course / SUITES / "large", {"public/test_total.py": (_TESTS + tests).encode()})
+        write_tree(course / "solution/large", {file: solution})
+        write_tree(course / "upload", upload)
+        Command([*MLGRADE, "grade", "large", "solution/large"], course).run()  # records the reference
+        _time(title, course, "grade large upload", "Score: 1/1")
