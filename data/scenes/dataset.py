@@ -5,6 +5,7 @@ The split into train/ and test/ is the course's own and has no public address, s
 """
 
 import shutil
+from itertools import combinations
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,25 +57,29 @@ def prepare(source: Path, target: Path) -> None:
 
 
 def stand_in(target: Path) -> None:
-    """Draw scenes of 4 x 4 striped tiles.
+    """Draw scenes of 4 x 4 tiles, striped in two directions.
 
-    A category is an arrangement of the same sixteen directions, and each image has some tiles at random.
-    So a bag of words sees little beyond which tiles are neighbours, while a spatial pyramid sees the layout.
+    Twelve categories have their own pair of directions. The last three share a pair and differ only in layout, so it
+    takes a spatial pyramid to tell them apart. All are easy on purpose: with so few images, harder ones would let
+    correct work miss its target by chance.
     """
     import cv2
 
     rng = np.random.default_rng(0)
-    directions = np.arange(16) % 8 * np.pi / 8
-    layouts = [rng.permutation(directions).reshape(4, 4) for _ in CATEGORIES]
+    # Directions are in steps of 30 degrees. The last stripes are too fine for SIFT, whose descriptors are so wide
+    # that even a bag of them shows the layout.
+    stripings = [(pair, 0.55) for pair in combinations(range(6), 2) if pair != (0, 3)][:12] + [((0, 3), 2.1)] * 3
+    chequers = np.kron([[0, 1], [1, 0]], np.ones((2, 2), int))
     for split in SPLITS:
-        for category, layout in zip(CATEGORIES, layouts, strict=True):
+        for index, (category, (pair, frequency)) in enumerate(zip(CATEGORIES, stripings, strict=True)):
             (target / split / category).mkdir(parents=True)
+            layout = np.roll(chequers, index % 3, axis=1)
             for number in range(1, STAND_IN_IMAGES_PER_CATEGORY + 1):
-                tiles = np.where(rng.random((4, 4)) < 0.4, rng.choice(directions, (4, 4)), layout)
+                tiles = np.array(pair)[layout ^ (rng.random((4, 4)) < 0.12)]
                 height, width = rng.integers(168, 184, size=2)
                 y, x = np.indices((height, width))
-                angle = tiles[4 * y // height, 4 * x // width]
-                stripes = np.sin(0.55 * (x * np.cos(angle) + y * np.sin(angle)))
+                angle = tiles[4 * y // height, 4 * x // width] * np.pi / 6
+                stripes = np.sin(frequency * (x * np.cos(angle) + y * np.sin(angle)))
                 pixels = 128 + 60 * stripes + rng.normal(0, 10, stripes.shape)
                 _, jpeg = cv2.imencode(".jpg", pixels.clip(0, 255).astype(np.uint8))
                 (target / split / category / f"image_{number:04}.jpg").write_bytes(jpeg.tobytes())

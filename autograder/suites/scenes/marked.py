@@ -21,14 +21,14 @@ class Marked(NamedTuple):
     counts: np.ndarray  # (image, tile row, tile column, word)
 
 
-def mark(sizes, feature, tiles=4, seed=0, words=None, empty_tile=None):
-    """Each tile has 2 to 9 marks around its middle. `words` lists those that each image may use."""
+def mark(sizes, feature, tiles=4, seed=0, words=None, empty_tile=None, marks=(2, 9)):
+    """Each tile has from marks[0] to marks[1] marks around its middle. `words` lists those that each image may use."""
     rng = np.random.default_rng(seed)
     pictures = [np.zeros(size, np.uint8) for size in sizes]
     counts = np.zeros((len(sizes), tiles, tiles, WORDS[feature]))
     for index, row, column in product(range(len(sizes)), range(tiles), range(tiles)):
         middle = (np.array([row, column]) + 0.5) * sizes[index] / tiles
-        for slot in rng.permutation(9)[: 0 if (row, column) == empty_tile else rng.integers(2, 10)]:
+        for slot in rng.permutation(9)[: 0 if (row, column) == empty_tile else rng.integers(marks[0], marks[1] + 1)]:
             word = rng.choice(words[index] if words else WORDS[feature])
             y, x = (middle + _PITCH * (np.array(divmod(slot, 3)) - 1) - _MARK // 2).astype(int)
             pictures[index][y : y + _MARK, x : x + _MARK] = SHADE_STEP * (word + 1)

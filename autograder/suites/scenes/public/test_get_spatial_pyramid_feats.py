@@ -1,5 +1,5 @@
 import numpy as np
-from marked import mark
+from marked import Marked, mark
 from pyramids import check_cells, check_weights, pyramid
 
 from mlgrade import about, needs, require, weight
@@ -23,12 +23,24 @@ def test_pyramid_cells(student):
     check_cells(pyramid(student, SQUARE, 2, "HoG"), SQUARE, 2)
 
 
-@weight(4)
+@weight(3)
 @about(PYRAMID)
 @needs(test_pyramid_cells)
 def test_pyramid_weights(student):
     """With max_level=2, the levels weigh 1/4, 1/4 and 1/2."""
     check_weights(pyramid(student, SQUARE, 2, "HoG"), SQUARE, [0.25, 0.25, 0.5])
+
+
+@weight(1)
+@about(PYRAMID)
+@needs(test_pyramid_cells)
+def test_pyramid_scale(student):
+    """A row is normalised, or else grows in proportion to its counts."""
+    sparse, busy = (mark([(192, 192)], "HoG", marks=(count, count)) for count in (2, 8))
+    both = Marked(sparse.pictures + busy.pictures, np.concatenate([sparse.counts, busy.counts]))
+    few, many = np.abs(pyramid(student, both, 2, "HoG")).sum(axis=(1, 2))
+    hint = "To normalise a row, divide it by its norm."
+    require(many < 4.2 * few, "With 4 times as many descriptors, a row grows more than 4 times.", hint=hint)
 
 
 @weight(2)
