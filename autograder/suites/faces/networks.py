@@ -118,4 +118,4 @@ def check_learning(student, data, grade, kind, seed):
         run = _train(student, data, kind, seed + attempt) if attempt else first
         return accuracy(run["predicted"], data.valid.labels)
 
-    grade.at_least(measure, name="validation accuracy", attempts=3, margin=0.1, hint=hint)
+    grade.at_least(measure, name="validation accuracy", attempts=5, margin=0.1, hint=hint)

@@ -2,6 +2,7 @@
 
 import builtins
 import contextlib
+import copy
 import importlib
 import inspect
 import sys
@@ -58,6 +59,26 @@ class _Network:
         self.model = getattr(module, f"Init{kind}")(*sizes)
         for name, values in weights.items():
             self.model[name][...] = values
+        self._start = weights
+        self._lags: bool | None = None
+
+    def has_changed(self) -> bool:
+        return any(not np.array_equal(self.model[name], start) for name, start in self._start.items())
+
+    def step(self, model: Arrays, eps: float, momentum: float) -> Arrays:
+        """Update with the gradients in `model`, and return the model after that step.
+
+        An update that takes each step one call late would train less stably, and miss targets that come from the
+        reference. So a copy gets that later call at once, and every accepted form follows the same path.
+        """
+        self.model.update({f"dE_d{name}": model[f"dE_d{name}"] for name in self._start})
+        self.update(self.model, eps, momentum)
+        if self._lags is None:
+            self._lags = not self.has_changed()
+        if not self._lags:
+            return self.model
+        self.update(ahead := copy.deepcopy(self.model), eps, momentum)
+        return ahead
 
 
 def follow_gradients(
@@ -87,17 +108,17 @@ def train(
 ) -> dict[str, Any]:
     """Our own loop, since students may change the arguments of Train and make it plot."""
     network, losses = _Network(kind, sizes, weights), []
+    model = network.model
     for rows in batches:
-        var = network.forward(network.model, faces[rows].astype(float))
+        var = network.forward(model, faces[rows].astype(float))
         log_scores = var["y"] - np.logaddexp.reduce(var["y"], axis=1, keepdims=True)
         targets = np.eye(log_scores.shape[1])[labels[rows]]
         losses.append(float(-np.sum(targets * log_scores) / len(rows)))
-        network.backward(network.model, (np.exp(log_scores) - targets) / len(rows), var)
-        network.update(network.model, eps, momentum)
+        network.backward(model, (np.exp(log_scores) - targets) / len(rows), var)
+        model = network.step(model, eps, momentum)
     parts = np.array_split(held_out.astype(float), len(held_out) // batches.shape[1] + 1)
-    logits = np.concatenate([network.forward(network.model, part)["y"] for part in parts])
-    has_changed = any(not np.array_equal(network.model[name], start) for name, start in weights.items())
-    return {"losses": losses, "parameters_changed": has_changed, "predicted": logits.argmax(axis=1)}
+    logits = np.concatenate([network.forward(model, part)["y"] for part in parts])
+    return {"losses": losses, "parameters_changed": network.has_changed(), "predicted": logits.argmax(axis=1)}
 
 
 def _mixtures() -> Any:
