@@ -275,6 +275,11 @@ def test_an_error_names_the_cell_and_line_also_below_magics(grade):
     assert (location.file, location.line, location.code) == ("work.ipynb, cell 4", 6, "return rows[99]")
 
 
+def test_a_syntax_warning_is_not_shown_as_the_output_of_other_code(grade):
+    result = grade(notebook(mean=WRONG_MEAN, read="def read(part):\n    return part is 'training'"))
+    assert failures(result)["mean"].output == ""
+
+
 def test_a_changed_locked_cell_is_noted_and_costs_nothing(grade):
     result = grade(notebook(given="# DO NOT CHANGE\ndef count(rows):\n    return 1"))
     assert (result.score, result.deductions) == (7, [])

@@ -9,6 +9,7 @@ import __future__
 import ast
 import re
 import sys
+import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -48,6 +49,8 @@ class NotebookLoader(Loader):
     def exec_module(self, module: ModuleType) -> None:
         self._namespace = vars(module)
         self._namespace.update(get_ipython=MagicMock(), display=_display, __getattr__=self._missing_name)
+        # These are about any cell, and would be shown as the output of every test.
+        warnings.filterwarnings("ignore", category=SyntaxWarning)
         self._statements = list(_top_level(ast.parse(self.get_data(self.path), self.path).body[1:]))
         self._outline = NotebookOutline(self._statements, self._context.own_modules)
         if any(re.search(r"\btqdm\b", cell.text) for cell in self.layout.cells):
