@@ -104,7 +104,7 @@ def on_cluster(
     job: Job, address: str, name: str, suite_files: dict[str, bytes], packages: list[str]
 ) -> Iterator[Graders]:
     """A run with the same `name` replaces what a killed one left on the workers."""
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    logging.disable()  # Dask logs tracebacks, from several libraries, for trouble that we put into words
     warnings.filterwarnings("ignore", "Sending large graph")
     client = _connect(address)
     threads, counted = 0, 0.0
