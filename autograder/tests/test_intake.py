@@ -12,7 +12,7 @@ from conftest import SHAPES, STATS, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlgrade.course.config import Config, Files, Question
+from mlgrade.course.config import Config, Files, HandIn, Question
 from mlgrade.files import zip_bytes
 from mlgrade.intake import upload
 from mlgrade.intake.submission import take_in
@@ -154,3 +154,11 @@ def test_other_limits(monkeypatch):
     ]:
         with pytest.raises(Refusal, match=words):
             taken(files)
+
+
+@pytest.mark.parametrize(("folder", "is_zipped", "lost"), [("hw/code", True, []), ("hw", True, [5]), ("hw", False, [])])
+def test_whole_project_keeps_its_folders(tmp_path, folder, is_zipped, lost):
+    stencil, files = inside("code", STENCIL), inside(folder, WORK)
+    config = Config("Toy", Files(list(stencil)), CONFIG.questions, hand_in=HandIn(format_penalty=5, whole=True))
+    submission = take_in(write_files(tmp_path, {"a.zip": zip_bytes(files)} if is_zipped else files), config, stencil)
+    assert (submission.files, [one.points for one in submission.deductions]) == (inside("code", WORK), lost)

@@ -108,11 +108,12 @@ def calibrate(
     with tempfile.TemporaryDirectory() as scratch, grading_pool(jobs or default_jobs(suite.config)) as pool:
         futures = {}
         for name, questions in work.items():
-            upload = assignment.solution
+            upload, skipped = assignment.solution, []
             if name != "solution":
-                upload = build_variant(assignment, read_variant(assignment.suite / name), Path(scratch, name))
+                variant = read_variant(assignment.suite / name)
+                upload, skipped = build_variant(assignment, variant, Path(scratch, name)), variant.spec.skip
             for seed in range(seeds):
-                options = Options(Selection(questions), seed=seed)
+                options = Options(Selection(questions, skipped=tuple(skipped)), seed=seed)
                 futures[name, seed] = pool.submit(grade_with_cost, suite, upload, options)
         for (name, seed), future in futures.items():
             yield Run(name, seed, *future.result())

@@ -36,7 +36,7 @@ def find_candidates(members: list[Member], expected: list[str]) -> dict[str, lis
     for member in members:
         homes = wanted.get(plain_name(member.path.name), [])
         homes = [home for home in homes if home.name == member.path.name] or homes
-        homes = [home for home in homes if _in_its_folder(member, home)] or homes
+        homes = [home for home in homes if is_in_its_folder(member, home)] or homes
         for home in homes:
             candidates[str(home)].append(member)
     for path, found in candidates.items():
@@ -45,7 +45,7 @@ def find_candidates(members: list[Member], expected: list[str]) -> dict[str, lis
     return candidates
 
 
-def _in_its_folder(member: Member, home: PurePosixPath) -> bool:
+def is_in_its_folder(member: Member, home: PurePosixPath) -> bool:
     return bool(home.parent.name) and member.path.parent.name.casefold() == home.parent.name.casefold()
 
 
@@ -54,7 +54,7 @@ def best_candidates(path: str, stencil: bytes, candidates: list[Member]) -> list
     home = PurePosixPath(path)
 
     def merits(member: Member) -> tuple[int, ...]:
-        return member.path.name == home.name, _in_its_folder(member, home), -len(member.path.parts)
+        return member.path.name == home.name, is_in_its_folder(member, home), -len(member.path.parts)
 
     def beats(one: Member, other: Member) -> bool:
         return merits(one) != merits(other) and all(a >= b for a, b in zip(merits(one), merits(other), strict=True))

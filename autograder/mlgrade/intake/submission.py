@@ -11,6 +11,7 @@ from mlgrade.intake.matching import (
     best_candidates,
     find_candidates,
     find_helpers,
+    is_in_its_folder,
     names_before_upload,
     plain_name,
 )
@@ -71,6 +72,8 @@ def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known
     _check_required(submission, config, members)
     if name_is_known:
         _check_archive_name(submission, config, chosen)
+    if name_is_known and config.hand_in.whole:
+        _check_folders(submission, config, chosen)
     return submission
 
 
@@ -183,3 +186,18 @@ def _check_archive_name(submission: Submission, config: Config, chosen: dict[str
     if names and templates and not any(fits_template(name, template) for name in names for template in templates):
         reason = f"The archive is called {archives[0]}; it should be {' or '.join(templates)}."
         submission.penalise("format", config.hand_in.format_penalty, reason)
+
+
+def _check_folders(submission: Submission, config: Config, chosen: dict[str, Member]) -> None:
+    """Only in an archive: loose files lose their folders on the way, through no fault of the student's."""
+    for name in config.files.editable:
+        home, member = PurePosixPath(name).parent.name, chosen.get(name)
+        if (
+            home
+            and member
+            and any(map(is_archive, member.path.parts))
+            and not is_in_its_folder(member, PurePosixPath(name))
+        ):
+            reason = f"{member.path} belongs in the folder {home}; keep the starter's folders."
+            submission.penalise("format", config.hand_in.format_penalty, reason)
+            return
