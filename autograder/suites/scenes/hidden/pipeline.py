@@ -81,7 +81,7 @@ class Stage:
 
 class Pipeline:
     def __init__(self, workers, data, seed, limit):
-        self.limit, self.seed = limit, seed
+        self.limit, self.seed, self.test_images = limit, seed, len(data.test.files)
         self._workers, self._data = workers, data
         self._stages: dict[tuple, Stage] = {}
         self._vocabularies: dict[str, np.ndarray] = {}

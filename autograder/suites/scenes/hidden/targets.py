@@ -6,14 +6,14 @@ from contextlib import contextmanager
 import pytest
 from hidden.pipeline import COMBINATIONS
 
-from mlgrade import Failure
+from mlgrade import Failure, require
 from mlgrade.result import Outcome
 
 # The longest limit of all, so that these tests run last and share nearly all of the clock.
 SECONDS = 1200
 ATTEMPTS, MARGIN = 3, 0.08
-# Other k-means centres move an accuracy by about this much.
-NEAR_MISS = 0.02
+# Other k-means centres move an accuracy by about this much, or on a small set by this many images.
+NEAR_MISS, NEAR_MISS_IMAGES = 0.02, 5
 DEFERRED = "The autograder ran out of time before this was decided. You keep the points until staff run it again."
 
 
@@ -53,10 +53,20 @@ def hold_to_target(grade, pipeline, representation, full, hint):
     name = f"best {representation} accuracy"
     enough = grade.target(full, name=name, margin=MARGIN)
     scores = [best(pipeline, representation, enough)]
-    # Here, and not by `attempts`, which would take our deadline in a further attempt for a miss.
-    while len(scores) < ATTEMPTS and enough - NEAR_MISS <= max(scores) < enough:
+    # Here, and not inside `at_least`, which would take our deadline in a further attempt for a miss.
+    while len(scores) < ATTEMPTS and enough - _near_miss(pipeline) <= max(scores) < enough:
         scores.append(best(pipeline.reseeded(len(scores)), representation, enough))
-    grade.at_least(scores.__getitem__, full, name=name, attempts=len(scores), margin=MARGIN, hint=hint)
+
+    def score(attempt):
+        require(attempt < len(scores), "Other k-means centres would not close this gap.")
+        return scores[attempt]
+
+    attempts = ATTEMPTS if math.isfinite(enough) else 1  # the reference is recorded once
+    grade.at_least(score, full, name=name, attempts=attempts, margin=MARGIN, hint=hint)
+
+
+def _near_miss(pipeline):
+    return max(NEAR_MISS, NEAR_MISS_IMAGES / pipeline.test_images)
 
 
 def pyramid_and_bag(pipeline):
@@ -70,7 +80,7 @@ def pyramid_and_bag(pipeline):
                 raise
             bag = 0  # the bags' own question has paid for this
         pyramid = best(run, "pyramid", math.nextafter(bag, 2))
-        if not bag - NEAR_MISS <= pyramid <= bag:
+        if not bag - _near_miss(pipeline) <= pyramid <= bag:
             break
     return pyramid, bag
 
