@@ -120,9 +120,7 @@ class Outline:
         for call in (node for node in walk_now(statement) if isinstance(node, ast.Call)):
             if isinstance(function := self._defined.get(_base_name(call)), ast.FunctionDef):
                 names |= _mutated_names(ast.walk(function)) - _local_names(function)
-        assigns = isinstance(
-            statement, ast.Assign
-        )  # such as `Model.rate = choose()`, unlike `Model().train()`
+        assigns = isinstance(statement, ast.Assign)  # such as `Model.rate = choose()`, unlike `Model().train()`
         return bound_names(statement) | (names - self._imported - (set() if assigns else set(self._defined)))
 
     def needed(self, among: list[ast.stmt], names: Collection[str] | None = None) -> list[ast.stmt]:
