@@ -132,7 +132,8 @@ def digits(folder: Path) -> None:
     upload = copy_solution(_recorded("digits"), folder / "upload")
     tools = {
         "mlgrade": lambda: _graded("digits", upload, folder).run,
-        "gradescope-utils": lambda: partial(_in_process("digits", upload, folder).run, threads=cores()),
+        "gradescope-utils": lambda: _in_process("digits", upload, folder).run,
+        "  on all cores": lambda: partial(_in_process("digits", upload, folder).run, threads=cores()),
     }
     compare("One cold submission, digits", tools, CLASS_ROUNDS)
 
@@ -181,7 +182,12 @@ def mistakes(folder: Path) -> None:
         )
 
 
-_PARTS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes, container, commands, large)
+def scenes(_: Path) -> None:
+    print(flush=True)
+    subprocess.run([sys.executable, Path(__file__).with_name("scenes.py")], check=True)
+
+
+_PARTS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes, container, commands, large, scenes)
 PARTS = {part.__name__: part for part in _PARTS}
 
 if __name__ == "__main__":

@@ -1,5 +1,6 @@
 """Starting workers for the test that is running, and keeping what they report."""
 
+import marshal
 import math
 import os
 import time
@@ -42,7 +43,13 @@ from mlgrade.worker.protocol import (
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 _MAX_HABITS, _MAX_FIGURES = 12, 6
-_SUITE_FAULTS = ("NameError", "ModuleNotFoundError", "SyntaxError")
+_SUITE_FAULTS = ("NameError", "ModuleNotFoundError")
+
+
+@cache
+def _compiled(probes: bytes) -> bytes:
+    """Once here, in place of once in each worker."""
+    return marshal.dumps(compile(probes, PROBES, "exec"))
 
 
 @dataclass
@@ -142,7 +149,7 @@ class Workers:
             own=submission.own,
             unusable=submission.unusable,
             root=self._config.root_of(turn.question),
-            probes=self._probes,
+            probes=_compiled(self._probes),
             rules=rules,
             seed=self._options.seed if seed is None else seed,
             seconds=seconds,

@@ -12,6 +12,8 @@ from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
+import psutil
+
 from mlgrade.worker.protocol import Layers
 
 SPARE_USERS = range(60578, 61184)  # a range that neither distributions nor systemd hand out
@@ -80,8 +82,6 @@ def limit_resources(memory_mb: int) -> None:
     if is_portable():
         return
     import resource
-
-    import psutil
 
     # RLIMIT_DATA, because torch reserves far more address space than it uses.
     data = psutil.Process().memory_info().data + (memory_mb << 20)

@@ -1,7 +1,7 @@
 """Making ordinary habits harmless: prompts, floods of prints, plot windows and process pools."""
 
 import builtins
-import concurrent.futures
+import concurrent.futures.thread
 import faulthandler
 import functools
 import io
@@ -18,6 +18,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, NoReturn
 
 import numpy as np
+import numpy.random  # now, so that no fork has to
 
 from mlgrade.worker.channel import Channel
 from mlgrade.worker.protocol import FigureShown, HabitSeen, Place

@@ -1,6 +1,7 @@
 """A worker's life: raise the boundary, lay out the submission, then answer calls until the judge hangs up."""
 
 import importlib
+import marshal
 import os
 import sys
 import tempfile
@@ -56,7 +57,7 @@ class _Session:
 
     def _load_probes(self) -> ModuleType:
         module = sys.modules["mlgrade_probes"] = ModuleType("mlgrade_probes")
-        exec(compile(self._setup.probes, "probes.py", "exec"), vars(module))
+        exec(marshal.loads(self._setup.probes), vars(module))
         return module
 
     def _target(self, origin: Any, names: list[str]) -> Callable[..., Any]:
