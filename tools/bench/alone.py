@@ -62,7 +62,7 @@ def commands(folder: Path) -> None:
 
 def container(folder: Path) -> None:
     print("\npytorch in Gradescope's default container")
-    Command([*MLGRADE, "package", "pytorch"], ROOT).run()
+    _time("package", ROOT, "package pytorch", "Wrote")
     _time("rehearse", ROOT, "rehearse pytorch --no-setup", "would record 76 points")
 
 
