@@ -1,11 +1,13 @@
 """Each shipped assignment on its stand-in, from the two zips to a grade, as a student and Gradescope meet it."""
 
 import json
+import runpy
 import shutil
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import ROOT, mlgrade, write_files
@@ -69,3 +71,11 @@ def test_from_the_student_zip_to_full_marks(name, tmp_path):
     rehearsed = mlgrade("rehearse", name, hand_in, *options, cwd=assignment.course)
     points = sum(question.points for question in assignment.config.autograded)
     assert json.loads((tmp_path / "results.json").read_bytes())["score"] == points, rehearsed.stdout
+
+
+@pytest.mark.parametrize(("workload_seconds", "minutes"), [(0.1, 20), (1.5, 60)])
+def test_scenes_time_limit_grows_on_a_slow_machine_and_never_shrinks(workload_seconds, minutes):
+    pipeline = runpy.run_path(ROOT / "autograder/suites/scenes/hidden/pipeline.py")
+    workers = SimpleNamespace(map=lambda work, items: [workload_seconds for _ in items])
+    split = SimpleNamespace(files=range(1500))
+    assert pipeline["time_limit_here"](workers, SimpleNamespace(train=split, test=split)) == 60 * minutes
