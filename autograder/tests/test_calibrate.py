@@ -96,3 +96,10 @@ def test_a_band_that_seeds_miss_fails_and_names_them(course):
     assert ["solution", "1", "of", "2", "50.00%"] in [line.split() for line in done.stdout.splitlines()]
     assert "solution, seed 1: test_area (partial)" in done.stdout
     assert "On Gradescope" not in done.stdout
+
+
+def test_a_suite_can_tell_that_it_is_being_calibrated(course):
+    course.add_tests({"public/test_area.py": NOISY.replace("(seed %% 2) / 10", "grade.is_calibrating") % 20})
+    assert course.grade().checks_of("area")[0].measurements[0].value == 12
+    done = course.run("calibrate", "toy", "--seeds", "2", "--jobs", "1", "--only", "area")
+    assert ["solution", "13", "0", "13", "13", "0.00%"] in [line.split() for line in done.stdout.splitlines()]

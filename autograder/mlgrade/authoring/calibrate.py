@@ -113,7 +113,7 @@ def calibrate(
                 variant = read_variant(assignment.suite / name)
                 upload, skipped = build_variant(assignment, variant, Path(scratch, name)), variant.spec.skip
             for seed in range(seeds):
-                options = Options(Selection(questions, skipped=tuple(skipped)), seed=seed)
+                options = Options(Selection(questions, skipped=tuple(skipped)), seed=seed, calibrating=True)
                 futures[name, seed] = pool.submit(grade_with_cost, suite, upload, options)
         for (name, seed), future in futures.items():
             yield Run(name, seed, *future.result())

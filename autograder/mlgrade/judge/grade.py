@@ -18,8 +18,9 @@ _RECORDED_ATTEMPTS = 3
 
 
 class Grade:
-    def __init__(self, baselines: dict[str, float], derive: bool, recording: bool) -> None:
+    def __init__(self, baselines: dict[str, float], derive: bool, recording: bool, calibrating: bool = False) -> None:
         self._baselines, self._derive, self._recording = baselines, derive, recording
+        self.is_calibrating = calibrating
         self.fraction = 1.0
         self.problem = self.hint = self.deferred = ""
         self.measurements: list[Measurement] = []

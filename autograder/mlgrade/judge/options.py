@@ -25,6 +25,7 @@ class Options:
     seed: int = 0
     jobs: int = 0
     recording: bool = False
+    calibrating: bool = False
     whole_suite: bool = True
     name_is_known: bool = True
     aids: Aids = field(default_factory=Aids)

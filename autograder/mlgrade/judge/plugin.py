@@ -101,7 +101,8 @@ class Judge:
         self._workers.turn = turn = Turn(step.question, seconds, self._timetable.begin(step))
         recording = self._suite.recording
         baselines = recording.baselines.setdefault(step.check.name, {})
-        self._grade = Grade(baselines, not recording.handout_thresholds, self._options.recording)
+        derive = not recording.handout_thresholds
+        self._grade = Grade(baselines, derive, self._options.recording, self._options.calibrating)
         self._printed, self._started = io.StringIO(), time.monotonic()
         place = f"{sum(other.is_done for other in self._steps.values()) + 1}/{len(self._steps)}"
         self._options.on_start(step.check, place, lambda: turn.output if step.check.public else "")

@@ -52,7 +52,8 @@ def _too_slow(combination, failure):
 def hold_to_target(grade, pipeline, representation, full, hint):
     name = f"best {representation} accuracy"
     enough = grade.target(full, name=name, margin=MARGIN)
-    scores = [best(pipeline, representation, enough)]
+    # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
+    scores = [best(pipeline, representation, enough + grade.is_calibrating * 2 * _near_miss(pipeline))]
     # Here, and not inside `at_least`, which would take our deadline in a further attempt for a miss.
     while len(scores) < ATTEMPTS and enough - _near_miss(pipeline) <= max(scores) < enough:
         scores.append(best(pipeline.reseeded(len(scores)), representation, enough))
