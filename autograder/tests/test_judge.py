@@ -1,7 +1,9 @@
 """Decorators, prerequisites, thresholds and results.json."""
 
+import gc
 import json
 
+import psutil
 import pytest
 from conftest import STATS, write_files
 
@@ -11,6 +13,7 @@ from mlgrade.failure import Failure
 from mlgrade.judge.grade import Grade
 from mlgrade.report.gradescope import to_gradescope
 from mlgrade.result import Outcome
+from mlgrade.sandbox.machine import private_mb
 
 DECORATED = '''
     import pytest
@@ -126,3 +129,25 @@ def test_thresholds_on_other_data_come_from_the_reference(course):
         result = course.grade(course.upload({"shapes.py": "def area(side, _): return 0.9 * side"}))
         (measured,) = result.checks_of("area")[0].measurements
         assert ((measured.full, measured.partial), result.question_score("area")) == (bands, 1)
+
+
+def test_large_fixtures_do_not_pile_up_over_gradings(course):
+    test = """
+        import pytest
+
+        @pytest.fixture(scope="session")
+        def table():
+            cycle = [np.ones(12_500_000)]
+            cycle.append(cycle)
+            return cycle
+
+        @weight(2)
+        def test_area(student, table):
+            assert student.shapes.area(3, 4) == 12
+    """
+    course.add_tests({"public/test_area.py": test})
+    gc.collect()
+    before = private_mb(psutil.Process())
+    for _ in range(4):
+        assert course.grade().score == 9
+        assert private_mb(psutil.Process()) < before + 50

@@ -1,6 +1,7 @@
 """Grading one upload, from intake to result."""
 
 import contextlib
+import gc
 import io
 import os
 import sys
@@ -9,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import psutil
 import pytest
 
 from mlgrade.course.suite import Suite
@@ -20,9 +22,11 @@ from mlgrade.judge.plugin import Judge, rubric
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import LESSER_GAPS, find_gaps
 from mlgrade.sandbox.launcher import Launcher
+from mlgrade.sandbox.machine import private_mb
 from mlgrade.worker.boundary import available_layers
 from mlgrade.worker.protocol import Layers
 
+_GARBAGE_MB = 32
 _PYTEST = """--disable-plugin-autoload --import-mode=importlib --capture=no --tb=short -q -W ignore
 -p no:cacheprovider -p no:faulthandler -p no:junitxml -p no:doctest -p no:logging -p no:stepwise
 -p no:pastebin -p no:unraisableexception -p no:threadexception -p no:skipping"""
@@ -48,13 +52,15 @@ class Grader:
         return gaps
 
     def grade(self, upload: Path, options: Options) -> Result:
-        started, suite = time.monotonic(), self.suite
+        started, suite, held_mb = time.monotonic(), self.suite, private_mb(psutil.Process())
         try:
             submission = take_in(upload, suite.config, suite.recording.stencil, options.name_is_known)
             result = self.judge(submission, options)
         except Refusal as refusal:
             result = self.empty_result()
             result.refusal = str(refusal)
+        if private_mb(psutil.Process()) > held_mb + _GARBAGE_MB:
+            gc.collect()  # pytest's fixtures sit in reference cycles, and large ones would pile up over a class
         result.seconds = round(time.monotonic() - started, 2)
         return result
 
