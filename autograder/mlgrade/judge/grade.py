@@ -68,10 +68,9 @@ class Grade:
                 self._baselines[name] = statistics.median(values)
             if name not in self._baselines:
                 raise UsageError(f"No score of the reference is recorded for {name!r}.")
-            step = sign * margin * abs(self._baselines[name])
             has_partial_band = partial is not None or full is None
-            full = self._baselines[name] - step
-            partial = full - 2 * step if has_partial_band else None
+            full, easier = self._derived_band(name, sign * margin)
+            partial = easier if has_partial_band else None
         if full is None:
             raise UsageError(f"{name!r} needs a `full` threshold for the handout's data.")
         partial = full if partial is None else partial
@@ -101,7 +100,13 @@ class Grade:
             return full
         if self._recording or name not in self._baselines:
             return math.inf
-        return self._baselines[name] - margin * abs(self._baselines[name])
+        return self._derived_band(name, margin)[0]
+
+    def _derived_band(self, name: str, margin: float) -> tuple[float, float]:
+        """The full and partial thresholds, from the reference's score. `margin` is negative where lower is better."""
+        step = margin * abs(self._baselines[name])
+        full = self._baselines[name] - step
+        return full, full - 2 * step
 
     at_least = partialmethod(_hold, True)
     at_most = partialmethod(_hold, False)
