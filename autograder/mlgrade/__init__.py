@@ -11,7 +11,7 @@ _EXPORTS = {
     "mlgrade.checks.gradients": "assert_gradients numerical_gradient",
     "mlgrade.checks.training": "accuracy mean_squared_error training_hint",
     "mlgrade.failure": "Failure describe fail require",
-    "mlgrade.judge.marks": "about needs question time_limit",
+    "mlgrade.judge.marks": "about head_start needs question time_limit",
     "mlgrade.judge.student": "probes",
     "mlgrade.student.call": "check",
 }

@@ -31,6 +31,7 @@ from mlgrade.course.data import open_data, read_dataset
 from mlgrade.course.suite import RECORDING, Recording
 from mlgrade.files import write_tree
 from mlgrade.intake.submission import take_in
+from mlgrade.judge import marks
 from mlgrade.judge.grade import Grade
 from mlgrade.judge.reference import replaying
 from mlgrade.judge.student import Call, Student
@@ -56,8 +57,14 @@ def send(call: Call) -> Any:
     if call.origin == "worker":
         return write_tree(scratch, *call.args)
     start, names = (probes, call.names) if call.origin == "probes" else (__import__(call.names[0]), call.names[1:])
-    wire.dump(functools.reduce(getattr, names, start)(*call.args, **call.kwargs), value := io.BytesIO())
-    return wire.load(io.BytesIO(value.getvalue()))
+    kept: list[Any] = []
+
+    def keep(item: Any) -> wire.Token:
+        kept.append(item)
+        return wire.Token(len(kept) - 1, "")
+
+    wire.dump(functools.reduce(getattr, names, start)(*call.args, **call.kwargs), value := io.BytesIO(), keep)
+    return wire.load(io.BytesIO(value.getvalue()), lambda token: kept[token.index])
 
 
 @contextlib.contextmanager
@@ -76,7 +83,6 @@ def in_turn(work: Callable[..., Any], items: Any, seconds: float | None = None) 
 shared = {
     "data": read_dataset(assignment.dataset)["load"](data.folder),
     "seed": 0,
-    "request": SimpleNamespace(session=SimpleNamespace(items=[])),  # no plan: each test does its own work
     "workers": SimpleNamespace(start=start, map=in_turn, seconds_left=1e6),
 }
 made: dict[Any, Any] = {}
@@ -87,7 +93,7 @@ def call_with_fixtures(function: Any, names: dict[str, Any], given: dict[str, An
         if name in given:
             return given[name]
         maker = inspect.unwrap(names[name])
-        if maker not in made:
+        if maker not in made or "grade" in inspect.signature(maker).parameters:
             made[maker] = call_with_fixtures(maker, names, given)
         return made[maker]
 
@@ -98,6 +104,8 @@ def as_case(test: Any, key: str, names: dict[str, Any]) -> Callable[[Any], None]
     def run(_: unittest.TestCase) -> None:
         grade = Grade(recording.baselines.get(key, {}), not recording.handout_thresholds, recording=False)
         given = {"student": start().__enter__(), "reference": replaying(recording.outputs.get(key, [])), "grade": grade}
+        if work := marks.read(test, "head_start"):
+            given["prepared"] = work(given["student"], shared["data"])
         call_with_fixtures(test, names, shared | given)
         vars(run)["__score__"] = getattr(test, "__weight__", 0) * grade.fraction
 

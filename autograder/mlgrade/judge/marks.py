@@ -30,6 +30,11 @@ def time_limit(seconds: float) -> Callable[[Test], Test]:
     return _mark("time_limit", seconds)
 
 
+def head_start(work: Callable[[Any, Any], Any]) -> Callable[[Test], Test]:
+    """`work(student, data)` gives the `prepared` fixture. With a core to spare, it runs beside the earlier tests."""
+    return _mark("head_start", work)
+
+
 def about(definition: str) -> Callable[[Test], Test]:
     """The student's function that a test judges, as "module.function": a wrong result points there."""
     return _mark("about", definition)

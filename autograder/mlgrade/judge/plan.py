@@ -4,6 +4,7 @@ import inspect
 import math
 import time
 from dataclasses import dataclass, field
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, get_args
 
@@ -15,7 +16,7 @@ from mlgrade.judge import marks
 from mlgrade.result import Check, Visibility
 from mlgrade.worker.protocol import Place
 
-_UNSHARED = {"student", "reference", "grade", "data", "seed", "request"}
+_UNSHARED = {"student", "prepared", "reference", "grade", "data", "seed", "request"}
 
 
 @dataclass(eq=False)
@@ -71,6 +72,8 @@ def _step(item: pytest.Function, suite_folder: Path, config: Config) -> Step:
     visibility = marks.read(test, "visibility", "visible" if public else "after_published")
     if visibility not in get_args(Visibility):
         raise UsageError(f"{name}: the visibility {visibility!r} is not one of {get_args(Visibility)}.")
+    if bool(marks.read(test, "head_start")) != ("prepared" in item.fixturenames):
+        raise UsageError(f"{name}: @head_start and the `prepared` fixture go together, and it has only one of them.")
     title = (inspect.getdoc(test) or item.originalname).strip().splitlines()[0].rstrip(".")
     if case := getattr(item, "callspec", None):  # a hidden case's id would give away its input
         title += f" ({case.id})" if public else f" (case {max(case.indices.values()) + 1})"
@@ -136,15 +139,12 @@ def functions_behind(question: str, plan: list[Step]) -> set[Place]:
     return set().union(*(step.entered for step in plan if step in steps or fixtures & shared(step)))
 
 
-class Timetable:
-    """Half of the run's time is set aside for the tests in proportion to their limits; the rest is common."""
+def deadlines(plan: list[Step], end: float) -> dict[Step, float]:
+    """When each test must be over.
 
-    def __init__(self, plan: list[Step], deadline: float) -> None:
-        self._deadline = deadline
-        self._waiting = sum(step.seconds for step in plan)
-        self._set_aside = 0.5 * max(0, deadline - time.monotonic()) / (self._waiting or 1)
-
-    def begin(self, step: Step) -> float:
-        """When this test must be over."""
-        self._waiting -= step.seconds
-        return self._deadline - self._set_aside * self._waiting
+    Half of the run's time is set aside for the tests in proportion to their limits; the rest is common.
+    """
+    limits = [step.seconds for step in plan]
+    total = sum(limits)
+    set_aside = 0.5 * max(0, end - time.monotonic()) / (total or 1)
+    return {step: end - set_aside * (total - done) for step, done in zip(plan, accumulate(limits), strict=True)}

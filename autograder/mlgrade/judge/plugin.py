@@ -8,6 +8,7 @@ import sys
 import threading
 import time
 from collections.abc import Generator, Iterator
+from functools import cache, partial
 from typing import Any
 
 import pytest
@@ -21,8 +22,9 @@ from mlgrade.intake.submission import Submission
 from mlgrade.judge import marks
 from mlgrade.judge.explain import out_of_time
 from mlgrade.judge.grade import Grade
+from mlgrade.judge.head_start import HeadStart, started_early
 from mlgrade.judge.options import Options
-from mlgrade.judge.plan import Step, Timetable, functions_behind, make_plan
+from mlgrade.judge.plan import Step, deadlines, functions_behind, make_plan
 from mlgrade.judge.reference import replaying
 from mlgrade.judge.rules import Referee
 from mlgrade.judge.student import Student
@@ -48,6 +50,9 @@ class Judge:
         seconds = _FOREVER if options.aids.debug else suite.config.limits.total_seconds
         self._deadline = options.deadline or time.monotonic() + seconds
         self._steps: dict[pytest.Item, Step] = {}
+        self._load_data = cache(lambda: read_dataset(suite.dataset)["load"](suite.data_folder))
+        self._head_starts: dict[Step, HeadStart] = {}
+        self._clean_ups: dict[Step, contextlib.ExitStack] = {}
         self._leaderboard: list[LeaderboardEntry] = []
         self.errors: list[str] = []
 
@@ -61,12 +66,16 @@ class Judge:
 
     @pytest.fixture(scope="session")
     def data(self) -> Any:
-        return read_dataset(self._suite.dataset)["load"](self._suite.data_folder)
+        return self._load_data()
 
     @pytest.fixture
     def student(self) -> Iterator[Student]:
-        with self._workers.start() as student:
+        with contextlib.nullcontext(self._early.student) if self._early else self._workers.start() as student:
             yield student
+
+    @pytest.fixture
+    def prepared(self, student: Student) -> Any:
+        return self._early.value.result() if self._early else self._prepare(self._step, student)
 
     @pytest.fixture
     def reference(self) -> Iterator[Student]:
@@ -91,14 +100,31 @@ class Judge:
             self.errors.append(str(error))
             plan = []
         self._steps = {step.item: step for step in plan}
-        self._timetable = Timetable(plan, self._deadline)
+        self._deadlines = deadlines(plan, self._deadline)
         items[:] = self._steps
+
+    def _turn(self, step: Step) -> Turn:
+        return Turn(step.question, _FOREVER if self._options.aids.debug else step.seconds, self._deadlines[step])
+
+    def _prepare(self, step: Step, student: Student) -> Any:
+        return marks.read(step.test, "head_start")(student, self._load_data() if self._suite.dataset.exists() else None)
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
+        """The last tests get the spare cores, since they would otherwise wait longest."""
+        with contextlib.ExitStack() as all_clean_ups:
+            for step in [] if session.config.option.collectonly else reversed(self._steps.values()):
+                if marks.read(step.test, "head_start") and self._workers.room > 1:
+                    self._clean_ups[step] = clean_up = all_clean_ups.enter_context(contextlib.ExitStack())
+                    early = started_early(self._workers, self._turn(step), partial(self._prepare, step))
+                    self._head_starts[step] = clean_up.enter_context(early)
+            return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._step = step = self._steps[item]
-        seconds = _FOREVER if self._options.aids.debug else step.seconds
-        self._workers.turn = turn = Turn(step.question, seconds, self._timetable.begin(step))
+        self._early = None if self._obstacle(step) else self._head_starts.get(step)
+        self._workers.turn = turn = self._early.workers.turn if self._early else self._turn(step)
         recording = self._suite.recording
         baselines = recording.baselines.setdefault(step.check.name, {})
         derive = not recording.handout_thresholds
@@ -106,13 +132,16 @@ class Judge:
         self._printed, self._started = io.StringIO(), time.monotonic()
         place = f"{sum(other.is_done for other in self._steps.values()) + 1}/{len(self._steps)}"
         self._options.on_start(step.check, place, lambda: turn.output if step.check.public else "")
-        return (yield)
+        with self._clean_ups.get(step, contextlib.nullcontext()):
+            return (yield)
+
+    def _obstacle(self, step: Step) -> Check | None:
+        return next((one.check for one in step.prerequisites if one.is_done and one.check.outcome not in _MET), None)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_setup(self) -> Generator[None, None, None]:
-        for prerequisite in self._step.prerequisites:
-            if prerequisite.is_done and prerequisite.check.outcome not in _MET:
-                raise self._blocked(prerequisite.check)
+        if obstacle := self._obstacle(self._step):
+            raise self._blocked(obstacle)
         with self._alarm():
             return (yield)
 
@@ -163,6 +192,7 @@ class Judge:
     def _finish(self, step: Step, error: BaseException | None) -> None:
         turn, check = self._workers.turn, step.check
         step.is_done, step.entered = True, turn.entered
+        self._workers.habits |= self._early.workers.habits if self._early else {}
         for png in turn.figures:
             self._grade.show_image("Your figure", png)
         if isinstance(error, pytest.skip.Exception) and not check.max_score:

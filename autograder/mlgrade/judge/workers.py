@@ -1,5 +1,6 @@
 """Starting workers for the test that is running, and keeping what they report."""
 
+import copy
 import marshal
 import math
 import os
@@ -7,7 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, TypeVar
 
@@ -86,11 +87,30 @@ class Workers:
         self._probes = (suite.folder / PROBES).read_bytes() if (suite.folder / PROBES).exists() else b""
         self._jobs = 1 if options.aids.debug else options.jobs or machine.cores()
         self._spare_mb = cache(self._measure_spare_mb)
+        self._set_aside = 0
         self.habits: dict[Note, None] = {}
 
     def _measure_spare_mb(self) -> float:
         self._launcher.wait_until_loaded()
         return machine.spare_memory_mb()
+
+    @property
+    def room(self) -> int:
+        """How many workers can run side by side now, as cores and memory allow."""
+        fitting = math.floor(self._spare_mb() / self._config.limits.memory_mb) if self._jobs > 1 else 1
+        return max(1, min(self._jobs, fitting) - self._set_aside)
+
+    @contextmanager
+    def set_aside(self, turn: Turn, is_dropped: Callable[[], bool]) -> Iterator["Workers"]:
+        """The room of one worker, for a test that is not running yet."""
+        own, options = copy.copy(self), self._options
+        own.turn, own.habits = turn, {}
+        own._options = replace(options, is_cancelled=lambda: is_dropped() or options.is_cancelled())
+        self._set_aside += 1
+        try:
+            yield own
+        finally:
+            self._set_aside -= 1
 
     @property
     def seconds_left(self) -> float:
@@ -134,8 +154,7 @@ class Workers:
             except Failure as failure:
                 return failure
 
-        room = math.floor(self._spare_mb() / self._config.limits.memory_mb) if self._jobs > 1 else 1
-        with ThreadPoolExecutor(max(1, min(self._jobs, room))) as pool:
+        with ThreadPoolExecutor(self.room) as pool:
             return list(pool.map(attempt, items))
 
     def _launch(self, turn: Turn, seconds: float, seed: int | None) -> Worker:

@@ -39,11 +39,15 @@ def _for_networks(examples: Examples) -> Examples:
     return examples[0][:, np.newaxis] / np.float32(255), examples[1].astype(np.int8)
 
 
+def _give_blank_data() -> None:
+    blank = _for_networks((np.zeros((BATCH, 28, 28), np.uint8), np.arange(BATCH) % 10))
+    _give_data(blank, blank)
+
+
 def _network_class(name: str) -> Any:
     """A train_net may read the notebook's X_test. With none given, loading would look for the student's MNIST."""
     if "X_test" not in vars(_notebook()):
-        blank = _for_networks((np.zeros((BATCH, 28, 28), np.uint8), np.arange(BATCH) % 10))
-        _give_data(blank, blank)
+        _give_blank_data()
     return getattr(_notebook(), name)
 
 
@@ -191,13 +195,18 @@ def watch_steps(train: Examples, epochs: int, batch: int) -> Seen:
     return {"steps": steps, "weights": model.weight1.detach()}
 
 
-def train_and_predict(name: str, settings: Seen, train: Examples, images: Array, epochs: int) -> Seen:
+def train(name: str, settings: Seen, examples: Examples, epochs: int) -> tuple[Any, Seen]:
     model = _network_class(name)(**settings)
     with observe_training() as run:
-        _train(model, train, epochs, BATCH)
+        _train(model, examples, epochs, BATCH)
+    _give_blank_data()  # frees the images, since a further attempt runs beside this worker
     if run["backward_passes"] and not run["steps"]:  # updated without an optimizer, so the observer cannot tell
         del run["steps"], run["parameters_changed"]
-    return {"run": run, "batches": _in_batches(model, _for_networks((images, np.empty(0)))[0])}
+    return model, run
+
+
+def predict(model: Any, images: Array) -> list[Any]:
+    return _in_batches(model, _for_networks((images, np.empty(0)))[0])
 
 
 def logits(name: str, settings: Seen, images: Array) -> Seen:

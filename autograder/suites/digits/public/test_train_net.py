@@ -52,12 +52,12 @@ def test_train_net_learns(student, data, grade):
     """A short run of train_net teaches the linear classifier something."""
     images, labels = data.train
     train, truth = (images[:3000], labels[:3000]), labels[3000:3500]
-    seen = student.run(probes.train_and_predict, "LinearClassifier", {}, train, images[3000:3500], epochs=5)
-    predicted = joined(seen["batches"], len(truth))
-    grade.show_curve("Training loss", seen["run"]["losses"])
+    model, run = student.run(probes.train, "LinearClassifier", {}, train, epochs=5)
+    predicted = joined(student.run(probes.predict, model, images[3000:3500]), len(truth))
+    grade.show_curve("Training loss", run["losses"])
     grade.show_confusion("Held-out digits after a short run", truth, predicted)
     score = accuracy(predicted, truth)
-    hint = training_hint(seen["run"], predicted) or "Does each image meet its own label, and does the loss suit logits?"
+    hint = training_hint(run, predicted) or "Does each image meet its own label, and does the loss suit logits?"
     detail = f"Got {score:.0%} after 300 batches, expected at least 25%; guessing gives 10%."
     require(score >= 0.25, "The classifier has not learned.", hint=hint, detail=detail)
 
