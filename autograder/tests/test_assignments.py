@@ -19,7 +19,6 @@ from mlgrade.authoring.stencil import derive_stencil
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree
-from mlgrade.sandbox.launcher import Launcher
 
 NAMES = sorted(path.parent.name for path in ROOT.glob("autograder/suites/*/assignment.toml"))
 
@@ -36,8 +35,7 @@ def build_zips(name, course):
     write_files(course, {f"data/{name}/dataset.py": (ROOT / f"data/{name}/dataset.py").read_bytes()})
     assignment = Assignment.find(name, course)
     data = open_data(assignment, stand_in=True)
-    with Launcher(assignment.config.environment.preload) as launcher:
-        write_zips(assignment, load_suite(assignment, data, launcher), data)
+    write_zips(assignment, load_suite(assignment, data), data)
     return assignment
 
 

@@ -14,7 +14,6 @@ from mlgrade.authoring.record import load_suite
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree, write_tree, zip_bytes
-from mlgrade.sandbox.launcher import Launcher
 
 MLGRADE = [sys.executable, "-m", "mlgrade"]
 _TESTS = "import numpy as np, pytest\nfrom mlgrade import weight\n"
@@ -45,8 +44,7 @@ def commands(folder: Path) -> None:
     for suite in sorted((ROOT / SUITES).iterdir()):
         name, assignment = suite.name, Assignment.find(suite.name, ROOT)
         data = open_data(assignment, stand_in=False)
-        with Launcher(assignment.config.environment.preload) as launcher:
-            _, student_zip = write_zips(assignment, load_suite(assignment, data, launcher), data)
+        _, student_zip = write_zips(assignment, load_suite(assignment, data), data)
         zipfile.ZipFile(student_zip).extractall(work := folder / name)
         full = f"{sum(question.points for question in assignment.config.autograded):g}"
         print(f"\n{name}")

@@ -17,8 +17,10 @@ from alone import MLGRADE, commands, container, large
 from light_course import SOLUTION, Light, json_score
 from measure import PEERS, ROOT, Command, compare
 
+from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.variants import build_variant, copy_solution, read_variant
 from mlgrade.course.assignment import Assignment
+from mlgrade.course.data import open_data
 from mlgrade.sandbox.machine import cores
 
 ROUNDS, CLASS_ROUNDS = int(os.environ.get("ROUNDS", 5)), int(os.environ.get("CLASS_ROUNDS", 1))
@@ -106,8 +108,9 @@ def _graded(name: str, upload: Path, folder: Path) -> Command:
 
 def _recorded(name: str) -> Assignment:
     """Recording the reference happens once for a course, so it is not timed."""
-    subprocess.run([*MLGRADE, "grade", name, f"stencil/{name}"], cwd=ROOT, stdout=subprocess.DEVNULL, check=True)
-    return Assignment.find(name, ROOT)
+    assignment = Assignment.find(name, ROOT)
+    load_suite(assignment, open_data(assignment, stand_in=False))
+    return assignment
 
 
 def pytorch_class(folder: Path) -> None:

@@ -22,7 +22,6 @@ from mlgrade.authoring.variants import copy_solution
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.errors import UsageError
-from mlgrade.sandbox.launcher import Launcher
 
 CORES = 2
 MOST_SHARE, MOST_MB = 0.25, 2048
@@ -68,8 +67,7 @@ def main() -> int:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     assignment = Assignment.find("scenes", ROOT)
     data = open_data(assignment, stand_in)
-    with Launcher(assignment.config.environment.preload) as launcher:
-        load_suite(assignment, data, launcher)  # a TA records once, so it is not timed
+    load_suite(assignment, data)  # a TA records once, so it is not timed
 
     print(f"Data: {data.label}. Load average at the start: {os.getloadavg()[0]:.1f}.")
     print(f"{'':30}{'wall s':>9}{'CPU s':>9}{'peak MB':>9}  result", flush=True)

@@ -5,7 +5,7 @@ import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -90,30 +90,29 @@ def chance_of_any_miss(spreads: Sequence[Spread]) -> float:
     return 1 - math.prod(1 - spread.chance_of_miss for spread in spreads)
 
 
-def correct_work(assignment: Assignment, only: Sequence[str] = ()) -> dict[str, tuple[str, ...]]:
-    """The reference and the right variants, each with the questions to grade it on."""
+def correct_work(assignment: Assignment, only: Sequence[str] = ()) -> dict[str, Selection]:
+    """The reference and the right variants, each with the tests to grade it on."""
     config = assignment.config
     wanted = [config.find_question(name).name for name in only] or [question.name for question in config.autograded]
-    work = {"solution": tuple(wanted)}
+    work = {"solution": Selection(tuple(wanted))}
     for variant in map(read_variant, variant_folders(assignment)):
-        own = [config.find_question(name).name for name in variant.spec.only] or wanted
-        if variant.is_right and (questions := tuple(name for name in wanted if name in own)):
-            work[variant.name] = questions
+        own = variant.spec.selection(config)
+        if variant.is_right and (questions := tuple(name for name in wanted if name in (own.questions or wanted))):
+            work[variant.name] = replace(own, questions=questions)
     return work
 
 
 def calibrate(
-    assignment: Assignment, suite: Suite, work: dict[str, tuple[str, ...]], seeds: int, jobs: int = 0
+    assignment: Assignment, suite: Suite, work: dict[str, Selection], seeds: int, jobs: int = 0
 ) -> Iterator[Run]:
     with tempfile.TemporaryDirectory() as scratch, grading_pool(jobs or default_jobs(suite.config)) as pool:
         futures = {}
-        for name, questions in work.items():
-            upload, skipped = assignment.solution, []
+        for name, selection in work.items():
+            upload = assignment.solution
             if name != "solution":
-                variant = read_variant(assignment.suite / name)
-                upload, skipped = build_variant(assignment, variant, Path(scratch, name)), variant.spec.skip
+                upload = build_variant(assignment, read_variant(assignment.suite / name), Path(scratch, name))
             for seed in range(seeds):
-                options = Options(Selection(questions, skipped=tuple(skipped)), seed=seed, calibrating=True)
+                options = Options(selection, seed=seed, calibrating=True)
                 futures[name, seed] = pool.submit(grade_with_cost, suite, upload, options)
         for (name, seed), future in futures.items():
             yield Run(name, seed, *future.result())

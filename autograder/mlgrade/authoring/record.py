@@ -1,6 +1,7 @@
 """Running the reference to record expected outputs and, on other data than the handout's, its scores."""
 
 import sys
+from contextlib import nullcontext
 
 from mlgrade.authoring.stencil import derive_stencil
 from mlgrade.course.assignment import Assignment
@@ -52,10 +53,15 @@ def stored_recording(assignment: Assignment, data: Data) -> Recording | None:
     return recording if is_current and recording.data_checksum == data.checksum else None
 
 
-def load_suite(assignment: Assignment, data: Data, launcher: Launcher) -> Suite:
+def load_suite(assignment: Assignment, data: Data, launcher: Launcher | None = None) -> Suite:
     """The suite with an up-to-date recording, which is made first if need be."""
     if recording := stored_recording(assignment, data):
         return _suite(assignment, data, recording)
+    with nullcontext(launcher) if launcher else Launcher(assignment.config.environment.preload) as launcher:
+        return _record(assignment, data, launcher)
+
+
+def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Suite:
     print(f"Recording the reference's outputs for {assignment.name}...", file=sys.stderr)
     recording = Recording(
         fingerprint=_fingerprint(assignment),

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from mlgrade.authoring.notebook import edit_notebook
 from mlgrade.course.assignment import Assignment
-from mlgrade.course.config import Name, Table, read_toml
+from mlgrade.course.config import Config, Name, Table, read_toml
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, read_tree, write_tree
+from mlgrade.judge.plan import Selection
 
 SPEC = "variant.toml"
 
@@ -28,6 +29,9 @@ class Spec(Table, frozen=True):
     skip: list[Name] = []
     remove: list[Name] = []
     edits: list[Edit] = []
+
+    def selection(self, config: Config) -> Selection:
+        return Selection(tuple(config.find_question(name).name for name in self.only), skipped=tuple(self.skip))
 
 
 @dataclass(frozen=True)

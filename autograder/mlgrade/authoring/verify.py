@@ -12,7 +12,6 @@ from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
 from mlgrade.judge.options import Options
-from mlgrade.judge.plan import Selection
 from mlgrade.judge.pool import default_jobs, grading_pool
 from mlgrade.report import text
 from mlgrade.result import Check, Outcome, Result, Status
@@ -130,9 +129,7 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
         futures = {}
         for name, upload in uploads.items():
             spec = variants[name].spec if name in variants else Spec()
-            questions = tuple(suite.config.find_question(question).name for question in spec.only)
-            selection = Selection(questions, skipped=tuple(spec.skip))
-            futures[name] = pool.submit(grade_with_cost, suite, upload, Options(selection))
+            futures[name] = pool.submit(grade_with_cost, suite, upload, Options(spec.selection(suite.config)))
         for name, future in futures.items():
             trial = Trial(name, *future.result())
             if trial.result.status is not Status.GRADED:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from mlgrade.authoring.record import load_suite, stored_recording
+from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.wheel import installed_versions
 from mlgrade.batch import lms
 from mlgrade.batch.bench import Graders, Job, on_this_machine
@@ -19,23 +19,14 @@ from mlgrade.batch.publish import FEEDBACK, GRADES, MANUAL, PAGE, publish
 from mlgrade.batch.run import grade_all
 from mlgrade.batch.store import Store, environment, fingerprint
 from mlgrade.course.assignment import Assignment
-from mlgrade.course.data import Data, open_data
-from mlgrade.course.suite import Suite
+from mlgrade.course.data import open_data
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum
 from mlgrade.judge.pool import default_jobs
 from mlgrade.report.text import printable
 from mlgrade.result import Status
-from mlgrade.sandbox.launcher import Launcher
 
 _SOURCES = {"markus": "MarkUs or a plain folder", "folder": "a plain folder"}
-
-
-def _suite(assignment: Assignment, data: Data) -> Suite:
-    """This process loads the assignment's libraries only if the reference has to be recorded."""
-    preload = [] if stored_recording(assignment, data) else assignment.config.environment.preload
-    with Launcher(preload) as launcher:
-        return load_suite(assignment, data, launcher)
 
 
 def _check(arguments: Namespace) -> None:
@@ -76,7 +67,7 @@ def run(arguments: Namespace) -> int:
         class_ = load_class(config, download, sheet, out)
         source = _SOURCES.get(download.lms, download.lms.capitalize())
         print(f"{config.title}. Students: {len(class_.students)}, from {source}. Data: {data.label}.")
-        suite = _suite(assignment, data)
+        suite = load_suite(assignment, data)
         suite = replace(suite, secrets=(*suite.secrets, arguments.export.resolve(), out.resolve()))
         job = Job(suite, arguments.trust, name_is_known=download.lms != "gradescope")
         packages = list(installed_versions(["numpy", "pytest", *config.environment.packages]))

@@ -16,10 +16,12 @@ from mlgrade.authoring.calibrate import (
     correct_work,
     spreads_of,
 )
+from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.sizing import choose_container
 from mlgrade.authoring.spread_plot import draw_spreads
 from mlgrade.authoring.verify import losses
-from mlgrade.cli.common import opened
+from mlgrade.course.assignment import Assignment
+from mlgrade.course.data import open_data
 from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically
 
@@ -87,8 +89,8 @@ def _print_costs(runs: Sequence[Run]) -> None:
 def run(arguments: Namespace) -> int:
     if arguments.seeds < 2:
         raise UsageError("A spread needs --seeds 2 or more.")
-    with opened(arguments) as (assignment, _, grader):
-        suite = grader.suite
+    assignment = Assignment.find(arguments.name)
+    suite = load_suite(assignment, open_data(assignment, arguments.stand_in))
     work = correct_work(assignment, arguments.only)
     title = f"{suite.config.title}. Data: {suite.recording.data_label}. {arguments.seeds} seeds."
     print(title, flush=True)

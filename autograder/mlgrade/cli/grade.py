@@ -12,7 +12,7 @@ def run(arguments: Namespace) -> int:
     upload = arguments.path.resolve()
     if not upload.exists():
         raise UsageError(f"{arguments.path} does not exist.")
-    with opened(arguments) as (assignment, _, grader), tempfile.TemporaryDirectory() as scratch:
+    with opened(arguments) as (assignment, grader), tempfile.TemporaryDirectory() as scratch:
         from mlgrade.authoring.variants import build_variant, read_variant, variant_folders
         from mlgrade.judge.options import Options
         from mlgrade.judge.plan import Selection

@@ -65,7 +65,7 @@ def _deadline(total_seconds: float) -> float:
 
 def _grade(arguments: Namespace, root: Path) -> Result:
     _close_to_others(root)
-    with opened(arguments) as (assignment, _, grader):
+    with opened(arguments) as (assignment, grader):
         from mlgrade.judge.options import Options
 
         secrets = [root / "submission", root / "submission_metadata.json", root / "results"]

@@ -3,9 +3,8 @@
 from argparse import Namespace
 
 from mlgrade.authoring.package import student_files, write_zips
-from mlgrade.authoring.record import stored_recording
+from mlgrade.authoring.record import load_suite, stored_recording
 from mlgrade.authoring.sizing import choose_container
-from mlgrade.cli.common import opened
 from mlgrade.cli.verify import print_trials
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
@@ -13,19 +12,15 @@ from mlgrade.course.suite import RECORDING
 from mlgrade.errors import UsageError
 
 
-def _refuse_stale(assignment: Assignment, stand_in: bool) -> None:
-    data = open_data(assignment, stand_in)
+def run(arguments: Namespace) -> int:
+    assignment = Assignment.find(arguments.name)
+    data = open_data(assignment, arguments.stand_in)
     if (data.home / RECORDING).exists() and not stored_recording(assignment, data):
         raise UsageError(
             "The recorded outputs are stale: the solution, suite or data has changed since. "
-            f"Run `mlgrade verify {assignment.name}{' --stand-in' * stand_in}`, which records them again."
+            f"Run `mlgrade verify {assignment.name}{' --stand-in' * arguments.stand_in}`, which records them again."
         )
-
-
-def run(arguments: Namespace) -> int:
-    _refuse_stale(Assignment.find(arguments.name), arguments.stand_in)
-    with opened(arguments) as (assignment, data, grader):
-        suite = grader.suite
+    suite = load_suite(assignment, data)
     student_files(assignment, suite)  # a leak should stop us before the long part
     trials = print_trials(assignment, suite)
     if any(trial.surprises for trial in trials):

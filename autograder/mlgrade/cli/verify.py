@@ -3,11 +3,12 @@
 from argparse import Namespace
 from collections.abc import Sequence
 
+from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.variants import variant_folders
 from mlgrade.authoring.verify import Trial, verify
-from mlgrade.cli.common import opened
 from mlgrade.cli.mutants import print_mutants
 from mlgrade.course.assignment import Assignment
+from mlgrade.course.data import open_data
 from mlgrade.course.suite import Suite
 from mlgrade.report.text import points
 
@@ -41,8 +42,8 @@ def print_trials(assignment: Assignment, suite: Suite, names: Sequence[str] = ()
 
 
 def run(arguments: Namespace) -> int:
-    with opened(arguments) as (assignment, _, grader):
-        suite = grader.suite
+    assignment = Assignment.find(arguments.name)
+    suite = load_suite(assignment, open_data(assignment, arguments.stand_in))
     if arguments.mutants:
         return int(not print_mutants(assignment, suite, arguments.variants, arguments.jobs))
     trials = print_trials(assignment, suite, arguments.variants, arguments.jobs)

@@ -45,7 +45,8 @@ def show_checklist(console: Console, result: Result) -> None:
     elif result.todos:
         console.print(f"\nStill open: {text.printable(str(result.todos[0]))}", style="bold")
     manual = sum(part.points for part in result.parts if part.manual)
+    held = f"Hidden tests of these questions hold {text.points(hidden)} more point{'s' * (hidden != 1)}"
     console.print(
-        f"\nThese are the public tests. Hidden tests of these questions hold {text.points(hidden)} more points"
+        f"\nThese are the public tests. {held if round(hidden, 4) else 'These questions have no hidden points'}"
         + (f", and staff grade {text.points(manual)} by hand." if manual else ".")
     )
