@@ -37,6 +37,9 @@ def mutants_of(*body, before="pass"):
         ("total += x", "overwritten total", "total = x"),
         ("return x / norm(x)", "dropped normalisation", "return x"),
         ("return f(X_train, X_test)", "wrong split", "return f(X_train, X_train)"),
+        ("return (x - mean) * 2", "swapped operands", "return (mean - x) * 2"),
+        ("return KeyPoint(x, y, size)", "swapped arguments", "return KeyPoint(y, x, size)"),
+        ("height, width = x.shape", "swapped pair", "(width, height) = x.shape"),
         ("return g('é한', x.T)  # naïve", "lost transpose", "return g('é한', x)  # naïve"),
     ],
 )
@@ -47,6 +50,10 @@ def test_typical_faults_are_made(line, kind, new):
 def test_given_code_printing_and_looks_are_left_alone():
     body = ["print(x.T + 1)", "y: tuple[1] = plot(figsize=(2, 3), title=f'{x + 1}')", "assert x > 0"]
     assert mutants_of(*body, before="x = x.T + 1") == []
+
+
+def test_swaps_that_nobody_makes_are_left_out():
+    assert not [one for one in mutants_of("_, y = np.maximum(x, y) - 1") if one.kind.startswith("swapped")]
 
 
 def test_mutants_differ_from_each_other_and_all_compile():
@@ -86,14 +93,14 @@ def test_a_survivor_is_listed_until_its_reason_is_recorded(course):
         "  + return rows - np.min(rows, axis=0, keepdims=False)\n"
         "  SURPRISE: it keeps full marks\n"
     ) in first.stdout
-    assert "Caught: 5 of 6 (83.3%) that change behaviour" in first.stdout
+    assert "Caught: 6 of 7 (85.7%) that change behaviour" in first.stdout
 
     offered = first.stdout[first.stdout.index("[[survivors]]") : first.stdout.rindex('why = ""')]
     write_files(course.suite, {"wrong/survivors.toml": offered.replace('""', '"same"') + 'why = "It broadcasts."'})
     second = course.run("verify", "toy", "centre", "--mutants", "--jobs", "1")
     assert second.returncode == 0, second.stdout
     assert "It behaves the same: It broadcasts." in second.stdout
-    assert "Caught: 5 of 5 (100.0%) that change behaviour" in second.stdout
+    assert "Caught: 6 of 6 (100.0%) that change behaviour" in second.stdout
     assert "wrong/survivors.toml" not in Assignment.find("toy", course.folder).suite_files()
 
 
@@ -108,7 +115,7 @@ def test_false_and_stale_notes_are_surprises_and_a_known_miss_counts_against(cou
     assert done.returncode == 1
     assert "says that it behaves the same, but it loses public/test_centre.py::test_centre" in done.stdout
     assert "no longer made: `return 7` in centre" in done.stdout
-    assert "5 of 6 (83.3%) that are wrong answers" in done.stdout
+    assert "6 of 7 (85.7%) that are wrong answers" in done.stdout
 
 
 def test_a_note_needs_its_reason(course):

@@ -40,7 +40,9 @@ def test_list_of_questions(folder):
     assert {"mean failing 0/2", "centre not started 0/3", "area done 2/2"} <= set(lines)
     assert "Next TODO: stats.py, line 11: subtract each column's smallest value" in lines
     assert "public tests. Hidden tests of these questions hold 2 more points" in checked.stdout
-    assert (checked.returncode, mlgrade("check", "area", cwd=folder / "checks").returncode) == (1, 0)
+    area = mlgrade("check", "area", cwd=folder / "checks")
+    assert (checked.returncode, area.returncode) == (1, 0)
+    assert "These questions have no hidden points." in area.stdout
 
 
 def test_portable_workers_in_an_ascii_locale(folder):

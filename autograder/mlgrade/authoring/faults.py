@@ -45,6 +45,7 @@ _CONFUSED = {one: other for pair in _CONFUSED_PAIRS for one, other in (pair, pai
 _TRANSPOSES = {"T", "mT", "t", "transpose", "permute", "swapaxes"}
 _FORGETTABLE = {"relu", "sigmoid", "tanh", "softmax", "log_softmax", "sqrt", "abs", "log", "exp", "square"}
 _FORGETTABLE |= {"normalize", "clip", "cumsum", "sort", "sorted", "flip", "copy", "detach", "item"}
+_SYMMETRIC = {"max", "min", "maximum", "minimum", "allclose", "isclose", "array_equal"}
 _LIBRARIES = {"np", "numpy", "torch", "F", "math"}
 _AXES = {"axis", "dim"}
 _SPLITS = {"train": "test", "test": "train"}
@@ -66,7 +67,15 @@ def _renamed(node: ast.expr, name: str) -> ast.expr:
     return _changed(node, id=name) if isinstance(node, ast.Name) else _changed(node, attr=name)
 
 
+def _are_two_variables(nodes: list[ast.expr]) -> bool:
+    kinds = ast.Name | ast.Attribute | ast.Subscript
+    return len(nodes) == 2 and all(isinstance(node, kinds) and name_of(node) != "_" for node in nodes)
+
+
 def _in_arithmetic(node: ast.BinOp) -> Iterator[Fault]:
+    has_a_number = isinstance(node.left, ast.Constant) or isinstance(node.right, ast.Constant)
+    if isinstance(node.op, ast.Sub | ast.MatMult) and not has_a_number:
+        yield "swapped operands", _changed(node, left=node.right, right=node.left)
     if isinstance(node.op, ast.Div | ast.FloorDiv):
         yield "dropped normalisation", node.left
     elif isinstance(node.op, ast.Add | ast.Sub | ast.Pow):
@@ -87,6 +96,8 @@ def _in_call(node: ast.Call) -> Iterator[Fault]:
             yield "lost transpose" if name in _TRANSPOSES else f"dropped {name}", operand
     if name == "range" and len(node.args) == 1:
         yield "off by one", _changed(node, args=[ast.Constant(1), *node.args])
+    if _are_two_variables(node.args[:2]) and name not in _SYMMETRIC:
+        yield "swapped arguments", _changed(node, args=[*node.args[1::-1], *node.args[2:]])
     for keyword in node.keywords:
         if keyword.arg in _AXES:
             yield "dropped axis", _changed(node, keywords=[other for other in node.keywords if other is not keyword])
@@ -102,6 +113,8 @@ def faults_of(node: ast.AST, parent: ast.AST, known_names: set[str]) -> Iterator
             yield from _in_arithmetic(node)
         case ast.Call():
             yield from _in_call(node)
+        case ast.Tuple(elts=pair) if _are_two_variables(pair):
+            yield "swapped pair", _changed(node, elts=pair[::-1])
         case ast.Compare(ops=[comparison]):
             for other in _COMPARISONS.get(type(comparison), []):
                 yield "wrong comparison", _changed(node, ops=[other()])
