@@ -6,7 +6,7 @@ from typing import Any
 _DECORATORS = "gradescope_utils.autograder_utils.decorators"
 _EXPORTS = {
     _DECORATORS: "hide_errors leaderboard number partial_credit tags visibility weight",
-    "mlgrade.checks.arrays": "as_array as_number assert_close",
+    "mlgrade.checks.arrays": "as_array as_number as_tuple assert_close column_signs",
     "mlgrade.checks.curves": "assert_never_falls",
     "mlgrade.checks.gradients": "assert_gradients numerical_gradient",
     "mlgrade.checks.training": "accuracy mean_squared_error training_hint",

@@ -7,7 +7,17 @@ import sys
 import numpy as np
 import pytest
 
-from mlgrade import Failure, accuracy, as_array, as_number, assert_close, assert_never_falls, training_hint
+from mlgrade import (
+    Failure,
+    accuracy,
+    as_array,
+    as_number,
+    as_tuple,
+    assert_close,
+    assert_never_falls,
+    column_signs,
+    training_hint,
+)
 from mlgrade import mean_squared_error as mse
 from mlgrade.report.text import check_lines
 
@@ -315,3 +325,17 @@ def test_a_missed_target_shows_the_value_beside_it_and_the_hint(course):
         "accuracy 0.125 (target: at least 0.95, partial credit 0.85)",
         "Hint: The loss is flat, from 2.3 to 2.3; check the learning rate and the number of epochs.",
     ]
+
+
+def test_a_tuple_has_one_entry_for_each_part():
+    assert as_tuple([1, 2], ["loss", "accuracy"]) == (1, 2)
+    assert "`return`" in failure_of(as_tuple, None, ["loss", "accuracy"]).hint
+    for value in (0.5, "ab", np.ones(2), (1, 2, 3)):
+        assert failure_of(as_tuple, value, ["loss", "accuracy"]).problem == "The result must be (loss, accuracy)."
+
+
+def test_column_signs_undo_flipped_columns_only():
+    flipped = OBLONG * [1, -1, -1, 1]
+    assert_close(flipped * column_signs(flipped, OBLONG), OBLONG)
+    flipped[0] *= -1
+    failure_of(assert_close, flipped * column_signs(flipped, OBLONG), OBLONG)

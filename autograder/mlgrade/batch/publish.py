@@ -17,7 +17,7 @@ from mlgrade.course import late
 from mlgrade.course.config import Config
 from mlgrade.files import checksum, write_atomically
 from mlgrade.report.html import render_html
-from mlgrade.result import Part, Result
+from mlgrade.result import Result
 
 GRADES, MANUAL, PAGE, FEEDBACK = "grades.csv", "manual.csv", "class.html", "feedback"
 _IMPORTS = ("canvas-import.csv", "moodle-import.csv", "markus-criteria.csv", "markus-spreadsheet.csv")
@@ -85,7 +85,6 @@ def _doubts(student: Student, marks: Marks, class_: Class, has_times: bool) -> l
 
 def _rows(class_: Class, result_of: Callable[[HandIn], Result], out: Path, tally: Tally) -> list[Row]:
     config, names = class_.config, feedback_names(class_.students)
-    parts = [Part(one.name, one.points, one.manual, one.extra_credit) for one in config.questions]
     manual = [question.name for question in config.questions if question.manual and not question.extra_credit]
     being_marked = [name for name in manual if any(name in marks.points for marks in class_.marks.values())]
     if not_begun := [name for name in manual if name not in being_marked]:
@@ -97,7 +96,7 @@ def _rows(class_: Class, result_of: Callable[[HandIn], Result], out: Path, tally
     for group in groups.values():
         hand_in = class_.hand_in_of(group[0])
         result = result_of(hand_in) if hand_in else Result(assignment=config.title, refusal="Nothing was handed in.")
-        result.parts = parts
+        result.parts = config.rubric
         tally.add(result)
         submitted, due = _times(group, hand_in or HandIn(), class_)
         for student in group:

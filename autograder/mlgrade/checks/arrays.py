@@ -47,6 +47,19 @@ def as_number(value: Any, what: str = "the result") -> float:
     return float(as_array(value, (), what))
 
 
+def as_tuple(value: Any, parts: Sequence[str], what: str = "the result") -> tuple[Any, ...]:
+    """A student's tuple or list, with one entry for each name in `parts`."""
+    require(value is not None, f"{_sentence(what)} is None.", hint=_NO_RETURN)
+    is_complete = isinstance(value, tuple | list) and len(value) == len(parts)
+    require(is_complete, f"{_sentence(what)} must be ({', '.join(parts)}).", detail=f"Got {describe(value)}.")
+    return tuple(value)
+
+
+def column_signs(actual: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """1 or -1 for each column, whichever turns it towards the expected one: a component's sign is arbitrary."""
+    return np.where(np.sum(actual * expected, axis=0) < 0, -1, 1)
+
+
 def assert_close(
     actual: Any,
     expected: Any,

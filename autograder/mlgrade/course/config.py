@@ -12,6 +12,7 @@ import msgspec
 from msgspec import Meta, Struct, field
 
 from mlgrade.errors import UsageError
+from mlgrade.result import Part
 
 Points = Annotated[float, Meta(ge=0, le=1e6)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
@@ -163,6 +164,10 @@ class Config(Table, frozen=True):
     @property
     def autograded(self) -> list[Question]:
         return [question for question in self.questions if not question.manual]
+
+    @property
+    def rubric(self) -> list[Part]:
+        return [Part(one.name, one.points, one.manual, one.extra_credit) for one in self.questions]
 
     def find_question(self, name: str) -> Question:
         for question in self.autograded:

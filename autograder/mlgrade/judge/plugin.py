@@ -31,7 +31,7 @@ from mlgrade.judge.student import Student
 from mlgrade.judge.verdict import as_failure, decide, plain_number
 from mlgrade.judge.workers import Turn, Workers
 from mlgrade.report.text import check_lines
-from mlgrade.result import Check, LeaderboardEntry, Outcome, Part, Result
+from mlgrade.result import Check, LeaderboardEntry, Outcome, Result
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.protocol import Layers
 
@@ -243,7 +243,7 @@ class Judge:
         return Result(
             assignment=config.title,
             data=self._suite.recording.data_label,
-            parts=rubric(self._suite),
+            parts=config.rubric,
             checks=[step.check for step in steps],
             deductions=[lost for lost in submission.deductions if lost.question in (None, *graded)],
             notes=[*submission.notes, *self._workers.habits],
@@ -251,7 +251,3 @@ class Judge:
             leaderboard=self._leaderboard,
             error="\n".join(self.errors),
         )
-
-
-def rubric(suite: Suite) -> list[Part]:
-    return [Part(part.name, part.points, part.manual, part.extra_credit) for part in suite.config.questions]

@@ -18,7 +18,7 @@ from mlgrade.errors import UsageError
 from mlgrade.intake.submission import Submission, take_in
 from mlgrade.intake.upload import Refusal
 from mlgrade.judge.options import Options
-from mlgrade.judge.plugin import Judge, rubric
+from mlgrade.judge.plugin import Judge
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import LESSER_GAPS, find_gaps
 from mlgrade.sandbox.launcher import Launcher
@@ -66,7 +66,7 @@ class Grader:
 
     def empty_result(self) -> Result:
         suite = self.suite
-        return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=rubric(suite))
+        return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=suite.config.rubric)
 
     def judge(self, submission: Submission, options: Options) -> Result:
         folder = self.suite.folder

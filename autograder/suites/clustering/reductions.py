@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgrade import as_array, as_number, assert_close, probes, require
+from mlgrade import as_array, as_number, as_tuple, assert_close, column_signs, probes, require
 
 
 class Reduction(NamedTuple):
@@ -26,22 +26,15 @@ def cloud(rows=60, width=12):
 
 def reduce(code, function, train, test, *size):
     result, left_alone = code.run(probes.reduce, function, train, test, *size)
-    require(
-        isinstance(result, tuple | list) and len(result) == 4,
-        f"{function} does not return a Reduction.",
-        hint="Is a `return` missing?" if result is None else "",
-    )
+    parts = ["train_features", "test_features", "variance_kept", "compression"]
+    result = as_tuple(result, parts, f"the Reduction from {function}")
     require(left_alone, f"{function} changes the arrays that it is given.", hint="`x -= y` works in place.")
     reduced = as_array(result[0], (len(train), None), f"train_features from {function}")
     return Reduction(reduced, *result[1:])
 
 
-def signs(actual, expected):
-    return np.where(np.sum(actual * expected, axis=0) < 0, -1, 1)
-
-
 def _matches(actual, expected):
-    return np.allclose(actual * signs(actual, expected), expected, atol=1e-3)
+    return np.allclose(actual * column_signs(actual, expected), expected, atol=1e-3)
 
 
 def check_components(actual, expected, what, features):
@@ -65,12 +58,12 @@ def check_components(actual, expected, what, features):
         hint = "These are not the directions of largest variance in the unscaled training features."
     else:
         hint = ""
-    assert_close(actual * signs(actual, expected), expected, what, atol=1e-3, hint=hint)
+    assert_close(actual * column_signs(actual, expected), expected, what, atol=1e-3, hint=hint)
 
 
 def check_test_split(actual, expected, function):
     what = f"test_features from {function}"
-    test = as_array(actual.test, expected.test.shape, what) * signs(actual.train, expected.train)
+    test = as_array(actual.test, expected.test.shape, what) * column_signs(actual.train, expected.train)
     if _matches(test, expected.test):
         hint = "A component has one sign for the training split and the other for the test split."
     elif _matches(test - test.mean(axis=0), expected.test - expected.test.mean(axis=0)):

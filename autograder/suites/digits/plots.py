@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlgrade import as_array, as_number, fail, probes, require
+from mlgrade import as_array, as_number, as_tuple, fail, probes, require
 
 Figures = list[dict[str, Any]]
 _LUMINANCE = np.array([0.299, 0.587, 0.114])
@@ -109,10 +109,9 @@ def mentions_accuracy(output: dict[str, Any], percent: float) -> bool:
     )
 
 
-def matrix_and_accuracy(returned: Any, what: str = "Confusion") -> tuple[np.ndarray, float]:
-    is_pair = isinstance(returned, tuple | list) and len(returned) == 2
-    require(is_pair, f"{what} must give two values: the matrix and the accuracy.")
-    return as_array(returned[0], (10, 10), "the confusion matrix"), as_number(returned[1], "the accuracy")
+def matrix_and_accuracy(returned: Any) -> tuple[np.ndarray, float]:
+    matrix, percent = as_tuple(returned, ["matrix", "accuracy"], "the result of Confusion")
+    return as_array(matrix, (10, 10), "the confusion matrix"), as_number(percent, "the accuracy")
 
 
 def few_examples(data: Any) -> tuple[Any, Any]:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from mlgrade import assert_gradients, describe, probes, require
+from mlgrade import as_tuple, assert_gradients, probes
 
 
 def normal(*shape, seed=0):
@@ -20,11 +20,8 @@ def _convolve(x, w):
 
 
 def _named(returned, names, function):
-    require(returned is not None, f"{function} returned None.", hint="Is a `return` missing?")
-    wanted = ", ".join(f"grad_{name}" for name in names)
-    is_complete = isinstance(returned, tuple | list) and len(returned) == len(names)
-    require(is_complete, f"{function} must return ({wanted}).", detail=f"Got {describe(returned)}.")
-    return dict(zip(names, returned, strict=True))
+    gradients = as_tuple(returned, [f"grad_{name}" for name in names], f"the result of {function}")
+    return dict(zip(names, gradients, strict=True))
 
 
 def check_affine(student, names, rows, width_in, width_out):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from mlgrade import as_array, assert_close, probes, require
+from mlgrade import as_array, as_tuple, assert_close, probes
 
 
 def normal(*shape, seed=0):
@@ -24,9 +24,7 @@ def classification(rows=14, batch_size=4, seed=0):
 
 
 def pair(returned, function):
-    is_pair = isinstance(returned, tuple | list) and len(returned) == 2
-    require(is_pair, f"With correct_num_func, {function} must return a pair: the loss, then the accuracy.")
-    return returned
+    return as_tuple(returned, ["loss", "accuracy"], f"the result of {function} with correct_num_func")
 
 
 def loss_mistakes(batch_losses, rows):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from grids import LENGTH, unit
 
-from mlgrade import as_array, fail, probes
+from mlgrade import as_array, column_signs, fail, probes
 
 
 class Case(NamedTuple):
@@ -56,8 +56,7 @@ def project(student, case, feat_num):
 def check_components(points, case):
     """Up to each component's sign. The mean is left to the test of centring."""
     points, wanted = points - points.mean(axis=0), case.scores[:, : points.shape[1]]
-    signs = np.sign(np.sum(points * wanted, axis=0))
-    if not np.allclose(points * signs, wanted, atol=0.01 * np.abs(wanted).max()):
+    if not np.allclose(points * column_signs(points, wanted), wanted, atol=0.01 * np.abs(wanted).max()):
         fail("The projection is not onto the directions of greatest variance.", hint=_cause(points, case))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 from cases import check_images, normal
 
-from mlgrade import about, as_array, assert_close, needs, probes, require, weight
+from mlgrade import about, as_array, as_tuple, assert_close, needs, probes, require, weight
 
 PIXELS, LABELS = normal(4, 64), np.array([7, 0, 3, 9])
 GETITEM = "utils.MNISTDataset.__getitem__"
@@ -12,8 +12,7 @@ GETITEM = "utils.MNISTDataset.__getitem__"
 def test_item_shape(student):
     """An item is a [1, 8, 8] image and a label."""
     for item in student.run(probes.dataset_items, PIXELS, LABELS):
-        require(isinstance(item, tuple | list) and len(item) == 2, "An item must be a pair: the image, then its label.")
-        image = as_array(item[0], (1, 8, 8), "the image")
+        image = as_array(as_tuple(item, ["image", "label"], "an item")[0], (1, 8, 8), "the image")
         require(image.dtype == "float32", f"The image is {image.dtype}, and the models take float32.")
 
 
