@@ -11,6 +11,7 @@ from hypothesis import settings
 from mlgrade.authoring.record import load_suite
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
+from mlgrade.failure import Failure
 from mlgrade.judge.options import Options
 from mlgrade.judge.run import Grader
 from mlgrade.sandbox.launcher import Launcher
@@ -107,6 +108,12 @@ def write_files(folder, files):
         else:
             path.write_bytes(content if isinstance(content, bytes) else textwrap.dedent(content).encode())
     return Path(folder)
+
+
+def failure_of(check, *args, **kwargs):
+    with pytest.raises(Failure) as raised:
+        check(*args, **kwargs)
+    return raised.value
 
 
 def mlgrade(*arguments, cwd, **options):

@@ -41,6 +41,16 @@ def test_interrupted_and_corrupt_downloads_leave_nothing_and_a_retry_works(cours
     assert (home / "real/files/table.csv").read_bytes() == CONTENT
 
 
+def test_a_damaged_compressed_archive_is_named(course):
+    np.savez_compressed(path := course.folder / "mine.npz", rows=np.arange(5000))
+    content = path.read_bytes()
+    path.write_bytes(content[:60] + b"\xff" * 40 + content[100:])
+    dataset = "import numpy\ndef prepare(source, target): numpy.load(source)['rows']"
+    write_files(course.folder, {"data/toy/dataset.py": dataset})
+    run = course.run("data", "toy", "--from", "mine.npz")
+    assert (run.returncode, run.stderr.startswith("mlgrade: Cannot use mine.npz")) == (2, True), run.stderr
+
+
 @pytest.fixture(scope="module")
 def wine():
     dataset = read_dataset(ROOT / "data/pytorch/dataset.py")

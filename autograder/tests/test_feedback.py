@@ -6,9 +6,9 @@ import sys
 
 import numpy as np
 import pytest
+from conftest import failure_of
 
 from mlgrade import (
-    Failure,
     accuracy,
     as_array,
     as_number,
@@ -25,12 +25,6 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 SQUARE, OBLONG, VECTOR = (np.random.default_rng(0).normal(size=shape) for shape in ((5, 5), (6, 4), 8))
 LABELS = np.array([3, 0, 2, 2, 1, 4])
-
-
-def failure_of(check, *args, **kwargs):
-    with pytest.raises(Failure) as raised:
-        check(*args, **kwargs)
-    return raised.value
 
 
 def hint_for(actual, expected, **options):

@@ -2,9 +2,10 @@
 
 import numpy as np
 import pytest
+from conftest import failure_of
 from scipy.signal import convolve, correlate
 
-from mlgrade import Failure, assert_gradients, assert_never_falls, numerical_gradient
+from mlgrade import assert_gradients, assert_never_falls, numerical_gradient
 from mlgrade.errors import UsageError
 
 
@@ -22,12 +23,6 @@ def relu(x):
 
 def slide(image, kernel):
     return correlate(image, kernel, "same", "direct")
-
-
-def failure_of(check, *args, **kwargs):
-    with pytest.raises(Failure) as raised:
-        check(*args, **kwargs)
-    return raised.value
 
 
 X, W, B, ABOVE = normal(5, 3), normal(3, 3), normal(3), normal(5, 3, seed=1)

@@ -6,13 +6,12 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import jinja2
-
 from mlgrade.batch.grades import Row
 from mlgrade.batch.lms.base import full_marks
 from mlgrade.batch.roster import Student
 from mlgrade.batch.table import number_text
 from mlgrade.course.config import Config
+from mlgrade.report.html import templates_in
 from mlgrade.report.text import printable
 from mlgrade.result import Measurement, Outcome, Result, Status
 
@@ -93,13 +92,7 @@ def _chart(values: list[float], low: float, high: float) -> _Chart:
 
 
 def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str], feedback: dict[Student, str]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
+    environment = templates_in(Path(__file__).parent)
     environment.filters |= {"number": number_text, "short": lambda value: f"{value:.3g}"}
     totals = [row.total for row in rows if row.total is not None]
     by_question = {

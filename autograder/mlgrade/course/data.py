@@ -3,6 +3,8 @@
 import runpy
 import shutil
 import tempfile
+import zipfile
+import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,7 +65,7 @@ def install_data(assignment: Assignment, source: Path | None) -> None:
         raise UsageError(f"{copy} does not exist.")
     try:
         _build(assignment.dataset.parent / "real", lambda target: dataset["prepare"](copy, target))
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         raise UsageError(f"Cannot use {copy}: {error}") from None
 
 

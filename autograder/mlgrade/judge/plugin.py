@@ -50,7 +50,8 @@ class Judge:
         seconds = _FOREVER if options.aids.debug else suite.config.limits.total_seconds
         self._deadline = options.deadline or time.monotonic() + seconds
         self._steps: dict[pytest.Item, Step] = {}
-        self._load_data = cache(lambda: read_dataset(suite.dataset)["load"](suite.data_folder))
+        self._data = cache(lambda: read_dataset(suite.dataset)["load"](suite.data_folder))
+        self._data_lock = threading.Lock()
         self._head_starts: dict[Step, HeadStart] = {}
         self._clean_ups: dict[Step, contextlib.ExitStack] = {}
         self._leaderboard: list[LeaderboardEntry] = []
@@ -102,6 +103,10 @@ class Judge:
         self._steps = {step.item: step for step in plan}
         self._deadlines = deadlines(plan, self._deadline)
         items[:] = self._steps
+
+    def _load_data(self) -> Any:
+        with self._data_lock:  # head starts ask for it at the same time
+            return self._data()
 
     def _turn(self, step: Step) -> Turn:
         return Turn(step.question, _FOREVER if self._options.aids.debug else step.seconds, self._deadlines[step])

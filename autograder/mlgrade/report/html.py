@@ -24,17 +24,17 @@ def _curve(exhibit: Exhibit) -> dict[str, Any] | None:
 
 
 @cache
-def _page() -> jinja2.Template:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+def templates_in(folder: Path) -> jinja2.Environment:
+    return jinja2.Environment(
+        loader=jinja2.FileSystemLoader(folder),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    return templates.get_template("report.html")
 
 
 def render_html(result: Result, public_only: bool = False) -> str:
     helpers = {"text": text, "curve": _curve, "base64": lambda png: base64.b64encode(png).decode()}
-    return text.printable(_page().render(result=result, public_only=public_only, **helpers))
+    page = templates_in(Path(__file__).parent).get_template("report.html")
+    return text.printable(page.render(result=result, public_only=public_only, **helpers))

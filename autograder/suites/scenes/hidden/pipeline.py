@@ -84,7 +84,6 @@ class Pipeline:
         self.limit, self.seed, self.test_images = limit, seed, len(data.test.files)
         self._workers, self._data = workers, data
         self._stages: dict[tuple, Stage] = {}
-        self._vocabularies: dict[str, np.ndarray] = {}
         # Neither a file's name nor its place in a call tells its category. Training rows go back into main.py's
         # order afterwards, so that results match the student's own run; test rows stay shuffled.
         rng, train = np.random.default_rng([seed, 15]), len(data.train.files)
