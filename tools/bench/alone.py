@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import nbformat
@@ -40,14 +41,19 @@ def _time(title: str, folder: Path, arguments: str, says: str = "") -> None:
     print(f"  {title:28}{run.seconds:7.2f} s {run.peak_mb:6.0f} MB  {last[:110]}", flush=True)
 
 
-def commands(folder: Path) -> None:
+def _assignments() -> Iterator[tuple[Assignment, str]]:
+    """Each with its full marks."""
     for suite in sorted((ROOT / SUITES).iterdir()):
-        name, assignment = suite.name, Assignment.find(suite.name, ROOT)
-        data = open_data(assignment, stand_in=False)
+        assignment = Assignment.find(suite.name, ROOT)
+        print(f"\n{assignment.name}")
+        yield assignment, f"{sum(question.points for question in assignment.config.autograded):g}"
+
+
+def commands(folder: Path) -> None:
+    for assignment, full in _assignments():
+        name, data = assignment.name, open_data(assignment, stand_in=False)
         _, student_zip = write_zips(assignment, load_suite(assignment, data), data)
         zipfile.ZipFile(student_zip).extractall(work := folder / name)
-        full = f"{sum(question.points for question in assignment.config.autograded):g}"
-        print(f"\n{name}")
         _time("stencil", ROOT, f"stencil {name}", "Wrote")
         _time("grade, stencil", ROOT, f"grade {name} stencil/{name}", "Score: 0/")
         _time("grade, reference", ROOT, f"grade {name} solution/{name}", f"Score: {full}/")
@@ -56,6 +62,13 @@ def commands(folder: Path) -> None:
         _time("check, reference", work, "check", " done ")
         _time("submit", work, "submit --id 1 --name Kim", "Wrote")
         shutil.rmtree(work)
+
+
+def packaging(_: Path) -> None:
+    for assignment, full in _assignments():
+        load_suite(assignment, open_data(assignment, stand_in=False))
+        _time("package, with its verify", ROOT, f"package {assignment.name}", "Wrote")
+        _time("rehearse", ROOT, f"rehearse {assignment.name} --no-setup --cpus 2", f"would record {full} points")
 
 
 def container(folder: Path) -> None:

@@ -13,7 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from alone import MLGRADE, commands, container, large
+from alone import MLGRADE, commands, container, large, packaging
 from light_course import SOLUTION, Light, json_score
 from measure import PEERS, ROOT, Command, compare
 
@@ -190,8 +190,8 @@ def scenes(_: Path) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("scenes.py")], check=True)
 
 
-_PARTS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes, container, commands, large, scenes)
-PARTS = {part.__name__: part for part in _PARTS}
+_AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes)
+PARTS = {part.__name__: part for part in (*_AGAINST_PEERS, container, commands, packaging, large, scenes)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
