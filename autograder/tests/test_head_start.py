@@ -110,8 +110,34 @@ def test_work_for_a_blocked_test_is_stopped(course):
     assert not psutil.Process(course.launcher._server.pid).children()
 
 
-@pytest.mark.parametrize("broken", [LAST.replace("@head_start(average)", ""), LAST.replace(", prepared):", "):")])
-def test_half_of_the_pair_is_the_authors_error(course, broken):
-    course.add_tests({"hidden/test_mean.py": broken})
+def test_other_fixtures_get_the_worker_after_the_work(course):
+    test = """
+        import pytest
+
+        @pytest.fixture
+        def afterwards(student):
+            return student.run(probes.stamp)
+
+        @weight(2)
+        @head_start(lambda student, data: (__import__("time").sleep(0.3), student.run(probes.stamp))[1])
+        def test_order(afterwards, prepared):
+            assert prepared < afterwards
+    """
+    course.add_tests({"hidden/test_mean.py": test})
+    assert course.grade(jobs=1).is_perfect and course.grade(jobs=2).is_perfect
+
+
+def test_a_suite_may_have_its_own_fixture_called_prepared(course):
+    fixture = "import pytest\n@pytest.fixture\ndef prepared(): return 7"
+    course.add_tests({"hidden/test_mean.py": f"{fixture}\n@weight(2)\ndef test_own(prepared): assert prepared == 7"})
+    assert course.grade().is_perfect
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [("@head_start(average)", "", "is for tests with @head_start"), ("(student, prepared)", "()", "must take")],
+)
+def test_half_of_the_pair_is_the_authors_error(course, old, new, words):
+    course.add_tests({"hidden/test_mean.py": LAST.replace(old, new)})
     run = course.run("grade", "toy", course.solution)
-    assert "@head_start and the `prepared` fixture go together" in run.stdout + run.stderr
+    assert run.returncode and words in run.stdout + run.stderr

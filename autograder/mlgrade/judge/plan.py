@@ -16,7 +16,7 @@ from mlgrade.judge import marks
 from mlgrade.result import Check, Visibility
 from mlgrade.worker.protocol import Place
 
-_UNSHARED = {"student", "prepared", "reference", "grade", "data", "seed", "request"}
+_UNSHARED = {"student", "reference", "grade", "data", "seed", "request"}
 
 
 @dataclass(eq=False)
@@ -72,8 +72,8 @@ def _step(item: pytest.Function, suite_folder: Path, config: Config) -> Step:
     visibility = marks.read(test, "visibility", "visible" if public else "after_published")
     if visibility not in get_args(Visibility):
         raise UsageError(f"{name}: the visibility {visibility!r} is not one of {get_args(Visibility)}.")
-    if bool(marks.read(test, "head_start")) != ("prepared" in item.fixturenames):
-        raise UsageError(f"{name}: @head_start and the `prepared` fixture go together, and it has only one of them.")
+    if marks.read(test, "head_start") and "student" not in item.fixturenames:
+        raise UsageError(f"{name}: a test with @head_start must take the `prepared` or the `student` fixture.")
     title = (inspect.getdoc(test) or item.originalname).strip().splitlines()[0].rstrip(".")
     if case := getattr(item, "callspec", None):  # a hidden case's id would give away its input
         title += f" ({case.id})" if public else f" (case {max(case.indices.values()) + 1})"

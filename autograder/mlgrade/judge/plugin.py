@@ -72,11 +72,15 @@ class Judge:
     @pytest.fixture
     def student(self) -> Iterator[Student]:
         with contextlib.nullcontext(self._early.student) if self._early else self._workers.start() as student:
+            if marks.read(self._step.test, "head_start"):  # before any other fixture can call this worker
+                self._prepared = self._early.value.result() if self._early else self._prepare(self._step, student)
             yield student
 
     @pytest.fixture
     def prepared(self, student: Student) -> Any:
-        return self._early.value.result() if self._early else self._prepare(self._step, student)
+        if not marks.read(self._step.test, "head_start"):
+            raise UsageError("The `prepared` fixture is for tests with @head_start.")
+        return self._prepared
 
     @pytest.fixture
     def reference(self) -> Iterator[Student]:
