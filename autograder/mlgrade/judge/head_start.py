@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,14 +18,16 @@ class HeadStart:
     workers: Workers
     student: Student
     value: Future[Any]
+    close: Callable[[], None]
 
 
 @contextmanager
 def started_early(workers: Workers, turn: Turn, work: Callable[[Student], Any]) -> Iterator[HeadStart]:
-    """Leaving stops the work, if it is still going on."""
+    """Leaving, or an earlier `close`, stops the work if it is still going on, and frees its room."""
     is_dropped = threading.Event()
-    with workers.set_aside(turn, is_dropped.is_set) as own, own.start() as student, ThreadPoolExecutor(1) as pool:
-        try:
-            yield HeadStart(own, student, pool.submit(work, student))
-        finally:
-            is_dropped.set()
+    with ExitStack() as stack:
+        own = stack.enter_context(workers.set_aside(turn, is_dropped.is_set))
+        student = stack.enter_context(own.start())
+        pool = stack.enter_context(ThreadPoolExecutor(1))
+        stack.callback(is_dropped.set)  # before the pool waits for the work
+        yield HeadStart(own, student, pool.submit(work, student), stack.close)

@@ -53,7 +53,6 @@ class Judge:
         self._data = cache(lambda: read_dataset(suite.dataset)["load"](suite.data_folder))
         self._data_lock = threading.Lock()
         self._head_starts: dict[Step, HeadStart] = {}
-        self._clean_ups: dict[Step, contextlib.ExitStack] = {}
         self._leaderboard: list[LeaderboardEntry] = []
         self.errors: list[str] = []
 
@@ -121,18 +120,18 @@ class Judge:
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self, session: pytest.Session) -> Generator[None, object, object]:
         """The last tests get the spare cores, since they would otherwise wait longest."""
-        with contextlib.ExitStack() as all_clean_ups:
+        with contextlib.ExitStack() as stack:
             for step in [] if session.config.option.collectonly else reversed(self._steps.values()):
                 if marks.read(step.test, "head_start") and self._workers.room > 1:
-                    self._clean_ups[step] = clean_up = all_clean_ups.enter_context(contextlib.ExitStack())
                     early = started_early(self._workers, self._turn(step), partial(self._prepare, step))
-                    self._head_starts[step] = clean_up.enter_context(early)
+                    self._head_starts[step] = stack.enter_context(early)
             return (yield)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Generator[None, object, object]:
         self._step = step = self._steps[item]
-        self._early = None if self._obstacle(step) else self._head_starts.get(step)
+        head_start = self._head_starts.get(step)
+        self._early = None if self._obstacle(step) else head_start
         self._workers.turn = turn = self._early.workers.turn if self._early else self._turn(step)
         recording = self._suite.recording
         baselines = recording.baselines.setdefault(step.check.name, {})
@@ -141,7 +140,7 @@ class Judge:
         self._printed, self._started = io.StringIO(), time.monotonic()
         place = f"{sum(other.is_done for other in self._steps.values()) + 1}/{len(self._steps)}"
         self._options.on_start(step.check, place, lambda: turn.output if step.check.public else "")
-        with self._clean_ups.get(step, contextlib.nullcontext()):
+        with contextlib.closing(head_start) if head_start else contextlib.nullcontext():
             return (yield)
 
     def _obstacle(self, step: Step) -> Check | None:
