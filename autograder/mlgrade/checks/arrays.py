@@ -9,8 +9,11 @@ import numpy as np
 
 from mlgrade.failure import describe, fail, require
 
-_NO_RETURN = "Is a `return` missing?"
 _CURVE = re.compile(r"\b(curve|losses|likelihood|epoch|step|iteration)\b")  # only a curve's entries are steps
+
+
+def _require_something(value: Any, name: str) -> None:
+    require(value is not None, f"{name} is None.", hint="Is a `return` missing?")
 
 
 def as_array(
@@ -18,7 +21,7 @@ def as_array(
 ) -> np.ndarray:
     """A student's value as a finite array of this shape (None for any size) and one of these dtype kinds."""
     name = _sentence(what)
-    require(value is not None, f"{name} is None.", hint=_NO_RETURN)
+    _require_something(value, name)
     try:
         array = np.asarray(value)
     except ValueError:
@@ -49,9 +52,10 @@ def as_number(value: Any, what: str = "the result") -> float:
 
 def as_tuple(value: Any, parts: Sequence[str], what: str = "the result") -> tuple[Any, ...]:
     """A student's tuple or list, with one entry for each name in `parts`."""
-    require(value is not None, f"{_sentence(what)} is None.", hint=_NO_RETURN)
+    name = _sentence(what)
+    _require_something(value, name)
     is_complete = isinstance(value, tuple | list) and len(value) == len(parts)
-    require(is_complete, f"{_sentence(what)} must be ({', '.join(parts)}).", detail=f"Got {describe(value)}.")
+    require(is_complete, f"{name} must be ({', '.join(parts)}).", detail=f"Got {describe(value)}.")
     return tuple(value)
 
 
