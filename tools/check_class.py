@@ -26,9 +26,9 @@ from pathlib import Path
 import psutil
 
 from mlgrade.authoring.markers import make_stencil
-from mlgrade.authoring.rehearse import memory_mb
 from mlgrade.authoring.variants import build_variant, copy_solution, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
+from mlgrade.gradescope.rehearse import memory_mb
 from mlgrade.judge.pool import default_jobs
 
 MLGRADE = [sys.executable, "-m", "mlgrade"]

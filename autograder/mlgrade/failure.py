@@ -20,9 +20,19 @@ class Failure(Exception):
     call: str = ""
     output: str = ""
     staff_note: str = ""
+    trace: str = ""
+
+    @property
+    def text(self) -> str:
+        return " ".join(filter(None, [self.problem, self.detail]))
 
     def __str__(self) -> str:
-        return " ".join(filter(None, [self.problem, self.detail]))
+        return self.text
+
+
+def grader_error(staff_note: str = "", trace: str = "") -> Failure:
+    problem = "The autograder failed here, through no fault of yours. Please tell the course staff."
+    return Failure(problem, outcome=Outcome.GRADER_ERROR, staff_note=staff_note, trace=trace)
 
 
 def fail(problem: str, *, hint: str = "", detail: str = "") -> NoReturn:

@@ -1,11 +1,12 @@
 """The record of one grading. Every report is rendered from it, and it is what gets stored."""
 
 from enum import StrEnum
-from typing import Literal
+from typing import Literal, get_args
 
 from msgspec import Struct
 
 Visibility = Literal["visible", "after_due_date", "after_published", "hidden"]
+EARLIEST_FIRST: tuple[Visibility, ...] = get_args(Visibility)
 
 
 class Outcome(StrEnum):
@@ -21,12 +22,21 @@ class Outcome(StrEnum):
     UNFINISHED = "unfinished"
     GRADER_ERROR = "grader error"
 
+    @property
+    def is_provisional(self) -> bool:
+        """It says nothing of the student's work, so staff must run it again."""
+        return self in (Outcome.UNFINISHED, Outcome.GRADER_ERROR)
+
 
 class Status(StrEnum):
     GRADED = "graded"
     REFUSED = "refused"
     UNFINISHED = "unfinished"
     GRADER_ERROR = "grader error"
+
+    @property
+    def is_provisional(self) -> bool:
+        return self in (Status.UNFINISHED, Status.GRADER_ERROR)
 
 
 class Location(Struct, frozen=True):
@@ -39,8 +49,11 @@ class Location(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True):
+    """`visibility` is that of the test which brought it to light."""
+
     text: str
     location: Location | None = None
+    visibility: Visibility = "visible"
 
     def __str__(self) -> str:
         return f"{self.location}: {self.text}" if self.location else self.text
@@ -76,7 +89,7 @@ class Exhibit(Struct, frozen=True):
 
 
 class Check(Struct, kw_only=True):
-    """One test. Only `staff_note` may hold what students must not see."""
+    """One test. Only `staff_note` and `trace` may hold what students must not see."""
 
     name: str
     title: str
@@ -95,11 +108,16 @@ class Check(Struct, kw_only=True):
     output: str = ""
     blocked_by: str = ""
     staff_note: str = ""
+    trace: str = ""  # of an error in the suite's own code, whoever's fault it was
     measurements: list[Measurement] = []
     exhibits: list[Exhibit] = []
     seconds: float = 0
     peak_mb: float = 0
     time_share: float = 0  # the most that any of its workers used of its time limit
+
+    @property
+    def loses_points(self) -> bool:
+        return self.score < (self.max_score or 0) and not self.outcome.is_provisional
 
 
 class Part(Struct, frozen=True):
@@ -120,12 +138,14 @@ class Deduction(Struct, frozen=True):
     question: str | None = None
     location: Location | None = None
     percent: float = 0
+    visibility: Visibility = "visible"
 
 
 class LeaderboardEntry(Struct, frozen=True):
     name: str
     value: float | str | None
     order: str
+    problem: str = ""  # for staff: why there is no value
 
 
 class Result(Struct, kw_only=True):

@@ -11,16 +11,24 @@ from types import SimpleNamespace
 
 import pytest
 from conftest import ROOT, mlgrade, write_files
+from filelock import FileLock
 from installing import make_venv
 
-from mlgrade.authoring.package import write_zips
 from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.stencil import derive_stencil
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree
+from mlgrade.gradescope.package import write_zips
 
 NAMES = sorted(path.parent.name for path in ROOT.glob("autograder/suites/*/assignment.toml"))
+VARIANTS = {
+    "clustering": "plain_python pair_matrix_and_eigenvectors gmm_is_kmeans own_pca_test_mean pca_whitened",
+    "digits": "other_neighbours other_plots confusion_transposed knn_cell_trains_on_test confusion_from_sklearn",
+    "faces": "lagged_momentum start_behind_a_flag filter_not_flipped priors_left_out automatic_differentiation",
+    "pytorch": "functional_with_helper unguarded_with_plots no_zero_grad item_transposed",
+    "scenes": "cells_normalised raw_counts_and_search hog_stride_32 bag_l1",
+}
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -39,6 +47,19 @@ def build_zips(name, course):
     return assignment
 
 
+@pytest.fixture(scope="session")
+def built(tmp_path_factory):
+    """Each assignment is recorded once, for all of pytest's processes."""
+    base = tmp_path_factory.getbasetemp()
+    home = base.parent if base.name.startswith("popen-") else base
+
+    def built(name):
+        with FileLock(home / f"{name}.lock"):
+            return Assignment.find(name, home / name) if (home / name).exists() else build_zips(name, home / name)
+
+    return built
+
+
 def install(folder):
     run = make_venv(folder)
     subprocess.run([sys.executable, "checks/install.py"], cwd=folder, check=True, capture_output=True)
@@ -47,8 +68,8 @@ def install(folder):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_from_the_student_zip_to_full_marks(name, tmp_path):
-    assignment, folder = build_zips(name, tmp_path / "course"), tmp_path / "my work"
+def test_from_the_student_zip_to_full_marks(name, built, tmp_path):
+    assignment, folder = built(name), tmp_path / "my work"
     with zipfile.ZipFile(assignment.course / f"dist/{name}-student.zip") as archive:
         assert not {"hidden", "right", "wrong"} & {part for path in archive.namelist() for part in Path(path).parts}
         archive.extractall(folder)
@@ -69,6 +90,14 @@ def test_from_the_student_zip_to_full_marks(name, tmp_path):
     rehearsed = mlgrade("rehearse", name, hand_in, *options, cwd=assignment.course)
     points = sum(question.points for question in assignment.config.autograded)
     assert json.loads((tmp_path / "results.json").read_bytes())["score"] == points, rehearsed.stdout
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_some_variants_score_as_stated(name, built):
+    """`make verify` grades them all."""
+    course = built(name).course
+    verified = mlgrade("verify", name, *VARIANTS[name].split(), "--stand-in", "--jobs", "1", cwd=course)
+    assert f"All {len(VARIANTS[name].split())} scored as expected" in verified.stdout, verified.stdout + verified.stderr
 
 
 @pytest.mark.parametrize(("workload_seconds", "minutes"), [(0.1, 20), (1.5, 60)])

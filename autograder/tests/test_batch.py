@@ -103,7 +103,7 @@ def test_a_regrade_runs_only_what_changed(room, capsys, monkeypatch):
     assert graded() == 2
     write_files(data, {"real/files/rows": "2"})
     assert graded() == 2
-    monkeypatch.setattr(store, "_version", lambda package: "newer")
+    monkeypatch.setattr(store, "version_of", lambda package: "newer")
     assert graded() == 2
 
 

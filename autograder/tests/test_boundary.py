@@ -3,17 +3,20 @@
 import json
 import os
 import socket
+import subprocess
 import sys
+import sysconfig
+import tempfile
+from pathlib import Path
 
 import psutil
 import pytest
-from conftest import write_files
+from conftest import ROOT, write_files
 
 from mlgrade.errors import UsageError
 from mlgrade.judge.options import Options
 from mlgrade.report.gradescope import to_gradescope
-from mlgrade.sandbox.canary import LESSER_GAPS
-from mlgrade.worker.boundary import available_layers
+from mlgrade.worker.boundary import NETWORK, SHARED_FOLDERS, available_layers
 from mlgrade.worker.protocol import Layers
 
 needs_boundary = pytest.mark.skipif(
@@ -151,9 +154,53 @@ def test_own_code_is_graded_without_a_boundary_and_other_code_only_when_trusted(
 @pytest.mark.skipif(not available_layers().user, reason="needs root, and a Python that other users can read")
 def test_a_separate_user_is_enough_on_an_old_kernel(course):
     grader = course.grader(Layers(user=True))
-    assert set(grader.check_boundary(on_gradescope=True)) == LESSER_GAPS
+    assert set(grader.check_boundary(on_gradescope=True)) == {NETWORK, SHARED_FOLDERS}
     peek = course.upload(mean=f"open({str(course.solution / 'stats.py')!r}).close()\n{RIGHT}")
     assert grader.grade(peek, Options()).score == 5
     body = f"import subprocess\nsubprocess.run('sleep 765.432 >&- 2>&- &', shell=True, start_new_session=True)\n{RIGHT}"
     assert grader.grade(course.upload(mean=body), Options()).score == 9
     assert not [one for one in psutil.process_iter(["cmdline"]) if one.info["cmdline"] == ["sleep", "765.432"]]
+
+
+@needs_boundary
+def test_a_file_that_may_be_read_cannot_be_emptied_without_landlocks_help(course, tmp_path):
+    """seccomp alone stands for Landlock before ABI 3, which lets this through."""
+    (kept := tmp_path / "kept").write_text("something")
+    upload = course.upload(mean=f"import os; os.open({str(kept)!r}, os.O_RDONLY | os.O_TRUNC)")
+    assert "PermissionError" in course.grader(Layers(seccomp=True)).grade(upload, Options()).checks[0].problem
+    assert kept.read_text() == "something"
+    course.grader(Layers()).grade(upload, Options())
+    assert kept.read_text() == ""
+
+
+WITHOUT_LANDLOCK = """
+import errno, os, sys, pyseccomp
+calls = pyseccomp.SyscallFilter(pyseccomp.ALLOW)
+for call in (444, 445, 446):
+    calls.add_rule(pyseccomp.ERRNO(errno.ENOSYS), call)
+calls.load()
+os.execv(sys.executable, [sys.executable, "-m", "mlgrade", *sys.argv[1:]])
+"""
+SYSTEM_PYTHON = Path(f"/usr/bin/python3.{sys.version_info.minor}")
+
+
+@needs_boundary
+@pytest.mark.skipif(os.geteuid() or not SYSTEM_PYTHON.exists(), reason="needs root, and a Python that all can read")
+def test_root_without_landlock_can_grade(course):
+    with tempfile.TemporaryDirectory() as name:
+        (home := Path(name)).chmod(0o755)
+        subprocess.run([SYSTEM_PYTHON, "-m", "venv", "--without-pip", home], check=True)
+        packages = next(home.glob("lib/*/site-packages"))
+        (packages / "borrowed.pth").write_text(f"{ROOT / 'autograder'}\n{sysconfig.get_path('purelib')}")
+
+        def grade(upload):
+            command = [home / "bin/python", "-c", WITHOUT_LANDLOCK, "grade", "toy", upload]
+            return subprocess.run(command, cwd=course.folder, capture_output=True, text=True)
+
+        left = Path(tempfile.gettempdir(), f"left-by-{home.name}")
+        graded = grade(course.upload(mean=f"open({str(left)!r}, 'x').close()\n{RIGHT}"))
+        if "a Python that other users can read" in graded.stderr:
+            pytest.skip("this checkout is closed to other users")
+        assert "Score: 9/9" in graded.stdout and not left.exists(), graded.stderr
+        refused = grade(write_files(home / "open to all", {"stats.py": ""}))
+        assert "Landlock (Linux 5.13 or later), or else those files closed to other users" in refused.stderr

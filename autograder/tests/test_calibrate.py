@@ -8,9 +8,10 @@ from conftest import write_files
 from scipy import stats
 
 from mlgrade.authoring.calibrate import Spread
-from mlgrade.authoring.sizing import Cost, choose_container
+from mlgrade.authoring.cost import Cost
 from mlgrade.course.config import Config
 from mlgrade.failure import Failure
+from mlgrade.gradescope.sizes import choose_container
 from mlgrade.judge.grade import Grade
 
 
@@ -51,7 +52,7 @@ def test_a_metric_that_never_varies_is_certain():
     ("cost", "limits", "cpus", "minutes", "remark"),
     [
         (Cost(10, 150, 50), {"memory_mb": 200}, 0.5, 10, ""),
-        (Cost(10, 150, 50), {}, 0.5, 10, "about 554 MB of limits.memory_mb = 1024; 1 CPU would give all"),
+        (Cost(10, 150, 50), {}, 1, 10, ""),
         (Cost(10, 500, 200), {"memory_mb": 512}, 1, 10, ""),
         (Cost(150, 150, 50), {}, 1, 10, ""),
         (Cost(300, 150, 50), {}, 1, 10, "raise limits.total_seconds to 900"),

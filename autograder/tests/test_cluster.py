@@ -27,7 +27,7 @@ def test_a_cluster_grades_through_every_loss(room, tmp_path, monkeypatch, capsys
         assert {link.laddr.ip for process in family for link in process.net_connections()} == {"127.0.0.1"}
 
         with monkeypatch.context() as patch:
-            patch.setattr(store, "_version", lambda package: "0.1")
+            patch.setattr(store, "version_of", lambda package: "0.1")
             assert cli.main([*COMMAND, "--scheduler", address]) == 2
         assert "not 0.1" in capsys.readouterr().err and not room.stored()
 

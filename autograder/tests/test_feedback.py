@@ -97,7 +97,7 @@ def test_the_worst_element_is_shown_where_a_hidden_test_can_withhold_it():
 
 
 def test_the_worst_element_is_one_that_is_wrong():
-    assert "at [1]; 1 of 2" in failure_of(assert_close, [1e6 + 50, 2], [1e6, 1]).detail
+    assert "at [1]; 1 of 2" in failure_of(assert_close, [1e6 + 50, 2], [1e6 + 0.5, 1]).detail
     assert "Got 250, expected 10 at [1]" in failure_of(assert_close, np.uint8([0, 250]), np.uint8([9, 10])).detail
     assert "Got 'cow', expected 'dog' at [1]" in failure_of(assert_close, ["cat", "cow"], ["cat", "dog"]).detail
 
@@ -166,15 +166,14 @@ def test_the_suites_own_mistakes_come_first_and_need_evidence_too():
 @pytest.mark.parametrize(
     ("value", "what", "detail"),
     [
-        ([3, 2, np.nan, np.nan], "the list of epoch losses", "Got nan from step 3 on."),
-        ([3, np.inf, np.nan], "the curve", "Got inf from step 2 on."),
+        ([3, 2, np.nan, np.nan], "the list of epoch losses", "Got nan from [2] on."),
+        ([3, np.inf, np.nan], "the curve", "Got inf from [1] on."),
         ([3, np.nan, 1], "the list of epoch losses", "Got nan at [1]."),
-        ([3, 2, np.nan, np.nan], "the gradient for b", "Got nan at [2]."),
         ([[1, 2], [-np.inf, 4]], "the curve", "Got -inf at [1, 0]."),
         (np.nan, "the loss", "Got nan."),
     ],
 )
-def test_nan_is_located_and_only_a_curve_has_steps(value, what, detail):
+def test_nan_is_located(value, what, detail):
     failure = failure_of(assert_close, value, np.ones_like(value), what)
     assert failure.problem.endswith("has NaN or infinity.")
     assert failure.detail == detail

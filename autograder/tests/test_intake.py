@@ -12,11 +12,11 @@ from conftest import SHAPES, STATS, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlgrade.course.config import Config, Files, HandIn, Question
+from mlgrade.course.config import Config, Files, HandInRules, Question
 from mlgrade.files import zip_bytes
-from mlgrade.intake import upload
+from mlgrade.intake import members, upload
+from mlgrade.intake.members import Refusal
 from mlgrade.intake.submission import take_in
-from mlgrade.intake.upload import Refusal
 from mlgrade.result import Status
 
 CONFIG = Config("Toy", Files(["stats.py", "shapes.py"]), [Question("all", 1)])
@@ -149,7 +149,7 @@ def test_other_limits(monkeypatch):
         (nested, "archives deep"),
         ({"a.zip": zip_bytes(inside("/".join("d" * 50), WORK))}, "nested more than"),
         ({"a.zip": zip_bytes({str(number): b"" for number in range(101)})}, "more than 100 files"),
-        ({"stats.py": b"#" * (upload.MAX_SOURCE_BYTES + 1)}, "larger than the limit"),
+        ({"stats.py": b"#" * (members.MAX_SOURCE_BYTES + 1)}, "larger than the limit"),
         ({"notes.txt": b""}, r"Found none of stats.py, shapes.py. The upload has: notes.txt"),
     ]:
         with pytest.raises(Refusal, match=words):
@@ -159,6 +159,6 @@ def test_other_limits(monkeypatch):
 @pytest.mark.parametrize(("folder", "is_zipped", "lost"), [("hw/code", True, []), ("hw", True, [5]), ("hw", False, [])])
 def test_whole_project_keeps_its_folders(tmp_path, folder, is_zipped, lost):
     stencil, files = inside("code", STENCIL), inside(folder, WORK)
-    config = Config("Toy", Files(list(stencil)), CONFIG.questions, hand_in=HandIn(format_penalty=5, whole=True))
+    config = Config("Toy", Files(list(stencil)), CONFIG.questions, hand_in=HandInRules(format_penalty=5, whole=True))
     submission = take_in(write_files(tmp_path, {"a.zip": zip_bytes(files)} if is_zipped else files), config, stencil)
     assert (submission.files, [one.points for one in submission.deductions]) == (inside("code", WORK), lost)

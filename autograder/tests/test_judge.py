@@ -93,7 +93,7 @@ def test_expected_outputs_follow_the_reference(course):
 def test_recording_of_a_later_format_is_refused(course):
     course.grader()
     stored = course.folder / "data/toy/real/recorded.bin"
-    stored.write_bytes(stored.read_bytes().replace(b'"format",1', b'"format",2'))
+    stored.write_bytes(stored.read_bytes().replace(b'"format",2', b'"format",3'))
     with pytest.raises(UsageError, match="format"):
         Recording.read(stored)
 
@@ -116,7 +116,7 @@ def test_far_miss_or_invalid_metric_fails_at_once(value):
 
 def test_thresholds_on_other_data_come_from_the_reference(course):
     dataset = """
-        HANDOUT_CHECKSUM = None
+        HANDOUT_CHECKSUM = "of other data"
         def prepare(source, target): (target / "n").write_text(source.read_text())
         def load(folder): return int((folder / "n").read_text())
     """

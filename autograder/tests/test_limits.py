@@ -148,7 +148,8 @@ def test_container_memory_stops_the_worker_first(course, monkeypatch):
     body = "import time\nkept = [(np.ones(10**6), time.sleep(0.001)) for _ in range(900)]"
     result = course.grade(course.upload(mean=body))
     assert scores(result) == [0, 3, 2]
-    assert result.checks_of("mean")[0].problem == "Your code needed more than 100 MB."
+    assert result.status is Status.GRADER_ERROR
+    assert "only 100 MB to spare" in result.checks_of("mean")[0].staff_note
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="pins processes to one core")

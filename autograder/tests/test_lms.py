@@ -13,7 +13,7 @@ from mlgrade.batch import lms
 from mlgrade.batch.download import Work, open_download
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, zip_bytes
-from mlgrade.intake.upload import Member
+from mlgrade.intake.members import Member
 
 either_way = pytest.mark.parametrize("zipped", [False, True])
 

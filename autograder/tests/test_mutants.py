@@ -5,8 +5,8 @@ import nbformat
 import pytest
 from conftest import STATS, write_files
 
+from mlgrade.authoring.grade_mutants import Coverage
 from mlgrade.authoring.mutants import find_mutants, mutate, read_survivors
-from mlgrade.authoring.mutation import Coverage
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.result import Check

@@ -69,7 +69,7 @@ def test_stencil_scores_zero_with_a_line_for_each_todo(course):
 
 
 @pytest.mark.parametrize(
-    "file", ["solution/toy/stats.py", "autograder/suites/toy/handout.md", "autograder/suites/toy/public/notes.py"]
+    "file", ["solution/toy/stats.py", "autograder/suites/toy/handout.md", "autograder/suites/toy/public/test_notes.py"]
 )
 def test_hidden_text_in_anything_for_students_stops_the_build(course, file):
     leak = "# return rows - np.min( rows, axis=0, keepdims=True )\n"

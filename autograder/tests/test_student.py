@@ -9,9 +9,9 @@ from itertools import takewhile
 import pytest
 from conftest import SHAPES, STATS, mlgrade, write_files
 
-from mlgrade.authoring.package import student_files
 from mlgrade.course.assignment import Assignment
 from mlgrade.files import read_tree
+from mlgrade.gradescope.package import student_files
 from mlgrade.report.html import render_html
 from mlgrade.result import Exhibit
 
@@ -124,3 +124,9 @@ def test_page_keeps_student_text_as_text(course):
     page = render_html(result)
     assert "&lt;/pre&gt;&lt;script&gt;" in page
     assert not any(tag in page for tag in ("<script", "<img", "<i>", "<u>"))
+
+
+@pytest.mark.parametrize("body", ["raise NotImplementedError('mine')", "import numbers; numbers.Real.__float__(1)"])
+def test_an_error_that_sounds_like_a_todo_is_shown(folder, body):
+    checked = mlgrade("check", "area", cwd=write_files(folder, {"shapes.py": f"def area(*_):\n    {body}"}))
+    assert "shapes.py, line 2" in checked.stdout and "failing" in checked.stdout

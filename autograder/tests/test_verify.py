@@ -90,3 +90,29 @@ def test_right_work_near_a_limit_is_warned_of(course):
 def test_an_unknown_variant_is_refused(course):
     with pytest.raises(UsageError, match="no variant 'typo'"):
         trials_of(course, "typo")
+
+
+@pytest.mark.parametrize(
+    ("rule", "test", "words"),
+    [
+        ('forbid = ["numpy.linalg.lstqs"]', "", "names 'numpy.linalg.lstqs'"),
+        ('require = ["numpy.sum", "sklern"]', "", "names 'sklern'"),
+        (
+            "",
+            "@leaderboard('best')\ndef test_b(student, set_leaderboard_value=None): student.shapes.area(1, 'x')",
+            "best",
+        ),
+        ("", "@leaderboard('best')\ndef test_b(student, set_leaderboard_value=None): pass", "Its value is None"),
+        (
+            "",
+            "def test_b(student): student.shapes.area(1, 1), student.shapes.area(np.random.rand(), 1)",
+            "other inputs",
+        ),
+    ],
+)
+def test_a_suite_that_cannot_work_is_a_surprise(course, rule, test, words):
+    sound = 'forbid = ["sorted", "email.mime.text", "numpy.ndarray.mean", "shapes.area"]'
+    course.configure(f'[[rules]]\nname = "r"\nquestions = ["mean"]\npenalty = 1\n{rule or sound}')
+    course.add_tests({"hidden/test_area.py": test})
+    (surprise,) = trials_of(course, "solution")["solution"].surprises
+    assert words in surprise

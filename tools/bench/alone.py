@@ -10,11 +10,11 @@ from pathlib import Path
 import nbformat
 from measure import ROOT, Command, timed
 
-from mlgrade.authoring.package import write_zips
 from mlgrade.authoring.record import load_suite
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree, write_tree, zip_bytes
+from mlgrade.gradescope.package import write_zips
 
 MLGRADE = [sys.executable, "-m", "mlgrade"]
 _TESTS = "import numpy as np, pytest\nfrom mlgrade import weight\n"

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from mlgrade.authoring.rehearse import memory_mb
+from mlgrade.gradescope.rehearse import memory_mb
 
 ROOT = Path(__file__).resolve().parents[2]
 PEERS = ROOT / "build/peers/bin"

@@ -2,21 +2,20 @@
 
 import math
 import statistics
-import tempfile
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 import numpy as np
 
-from mlgrade.authoring.sizing import Cost, grade_with_cost
+from mlgrade import scratch
+from mlgrade.authoring.cost import Cost, grade_with_cost
 from mlgrade.authoring.variants import build_variant, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
-from mlgrade.judge.options import Options
+from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plan import Selection
-from mlgrade.judge.pool import default_jobs, grading_pool
+from mlgrade.judge.pool import GradingPool, default_jobs
 from mlgrade.result import Measurement, Result
 
 ACCEPTED_CHANCE = 0.01
@@ -105,14 +104,14 @@ def correct_work(assignment: Assignment, only: Sequence[str] = ()) -> dict[str, 
 def calibrate(
     assignment: Assignment, suite: Suite, work: dict[str, Selection], seeds: int, jobs: int = 0
 ) -> Iterator[Run]:
-    with tempfile.TemporaryDirectory() as scratch, grading_pool(jobs or default_jobs(suite.config)) as pool:
+    with scratch.folder() as folder, GradingPool(jobs or default_jobs(suite.config)) as pool:
         futures = {}
         for name, selection in work.items():
             upload = assignment.solution
             if name != "solution":
-                upload = build_variant(assignment, read_variant(assignment.suite / name), Path(scratch, name))
+                upload = build_variant(assignment, read_variant(assignment.suite / name), folder / name)
             for seed in range(seeds):
-                options = Options(selection, seed=seed, calibrating=True)
+                options = Options(selection, seed=seed, mode=Mode.CALIBRATE)
                 futures[name, seed] = pool.submit(grade_with_cost, suite, upload, options)
         for (name, seed), future in futures.items():
             yield Run(name, seed, *future.result())

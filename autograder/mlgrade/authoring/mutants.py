@@ -10,7 +10,7 @@ from typing import Literal
 from mlgrade.authoring.faults import faults_of, name_of
 from mlgrade.authoring.markers import find_regions
 from mlgrade.course.assignment import Assignment
-from mlgrade.course.config import Name, Table, read_toml
+from mlgrade.course.config import Name, Section, read_toml
 from mlgrade.notebook.cells import code_cells
 from mlgrade.notebook.document import rewrite_cells
 
@@ -46,10 +46,10 @@ class Mutant:
     def applied_to(self, content: bytes) -> bytes:
         if self.cell is None:
             return self.text.encode()
-        return rewrite_cells(content, lambda text, _, number: self.text if number == self.cell else text)
+        return rewrite_cells(content, lambda cell, number: self.text if number == self.cell else cell.source)
 
 
-class Survivor(Table, frozen=True):
+class Survivor(Section, frozen=True):
     """`verdict`: it behaves the "same", differs in a way that is "allowed", or is a fault that is "missed"."""
 
     where: Name
@@ -62,7 +62,7 @@ class Survivor(Table, frozen=True):
         return (self.where, self.old, self.new) == (mutant.where, mutant.old, mutant.new)
 
 
-class _SurvivorsFile(Table, frozen=True):
+class _SurvivorsFile(Section, frozen=True):
     survivors: list[Survivor] = []
 
 

@@ -1,5 +1,8 @@
 """The stencil of a solution notebook, and the edits that make variants of one."""
 
+from typing import Any
+
+from mlgrade.authoring.foreign_marks import with_our_markers, without_secret_tests
 from mlgrade.authoring.markers import Region, make_stencil
 from mlgrade.errors import UsageError
 from mlgrade.notebook.cells import without_magics
@@ -9,9 +12,11 @@ from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
 def notebook_stencil(content: bytes, source: str) -> tuple[bytes, list[Region]]:
     hidden: list[Region] = []
 
-    def hide(text: str, kind: str, number: int) -> str:
-        stencil, regions = make_stencil(text, f"{source}, cell {number}", kind != "code", without_magics)
-        hidden.extend(regions)
+    def hide(cell: Any, number: int) -> str:
+        where = f"{source}, cell {number}"
+        text, tests = without_secret_tests(with_our_markers(cell, where), where)
+        stencil, regions = make_stencil(text, where, cell.cell_type != "code", without_magics)
+        hidden.extend(tests + regions)
         return stencil
 
     try:
@@ -23,4 +28,4 @@ def notebook_stencil(content: bytes, source: str) -> tuple[bytes, list[Region]]:
 def edit_notebook(content: bytes, old: str, new: str) -> tuple[bytes, int]:
     """The notebook with a text replaced in the sources of its cells, and how often that text occurred."""
     count = sum(cell.source.count(old) for cell in read_notebook(content).cells)
-    return rewrite_cells(content, lambda text, *_: text.replace(old, new)), count
+    return rewrite_cells(content, lambda cell, _: cell.source.replace(old, new)), count

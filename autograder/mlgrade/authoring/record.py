@@ -1,85 +1,124 @@
-"""Running the reference to record expected outputs and, on other data than the handout's, its scores."""
+"""Running the reference to record what it returns and, where thresholds are derived, its scores."""
 
 import sys
 from contextlib import nullcontext
+from importlib import metadata
+from pathlib import PurePosixPath
+
+import msgspec
 
 from mlgrade.authoring.stencil import derive_stencil
-from mlgrade.course.assignment import Assignment
+from mlgrade.course.assignment import CONFIG, Assignment
 from mlgrade.course.data import Data
-from mlgrade.course.suite import RECORDING, Recording, Suite
+from mlgrade.course.packages import imported_names, installed_versions, version_of
+from mlgrade.course.suite import HANDOUT, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum, write_atomically
-from mlgrade.judge.options import Options
-from mlgrade.judge.plan import Selection
+from mlgrade.intake.matching import HELPER_TYPES
+from mlgrade.intake.members import walk_work
+from mlgrade.intake.source import parse
+from mlgrade.intake.submission import take_in
+from mlgrade.judge.events import Event, Finished
+from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.run import Grader
-from mlgrade.report.text import check_lines
+from mlgrade.report.text import check_lines, staff_note
 from mlgrade.result import Outcome
 from mlgrade.sandbox.launcher import Launcher
+from mlgrade.worker.protocol import Observing
+
+_OURS = {"mlgrade", "pytest", "numpy", "gradescope_utils", ""}
 
 
-def _fingerprint(assignment: Assignment) -> str:
-    solution = {f"solution/{name}": content for name, content in assignment.solution_files().items()}
-    suite = {name: content for name, content in assignment.suite_files().items() if not name.endswith(".md")}
-    dataset = {"dataset": assignment.dataset} if assignment.dataset.exists() else {}
-    return checksum({**solution, **suite, **dataset})
-
-
-def _suite(assignment: Assignment, data: Data, recording: Recording) -> Suite:
-    secrets = (
-        assignment.suite,
-        assignment.suite / "hidden",
-        assignment.solution,
-        data.folder,
-        data.home / RECORDING,
+def fingerprint(assignment: Assignment, data: Data) -> str:
+    """Of all that a score depends on, except the submission and the packages. The late policy is applied later."""
+    helpers = (member for member in walk_work(assignment.solution) if member.path.suffix in HELPER_TYPES)
+    solution = {str(member.path): member.on_disk.resolve() for member in helpers if member.on_disk}
+    suite = {name: content for name, content in assignment.suite_files().items() if name not in (CONFIG, HANDOUT)}
+    settings = [msgspec.structs.replace(assignment.config, late=None), data.checksum, data.label]
+    return checksum(
+        {
+            "settings": msgspec.json.encode([*settings, sys.version_info[:2], version_of("mlgrade")]),
+            "dataset": assignment.dataset if assignment.dataset.exists() else b"",
+            "solution": checksum({**solution, **assignment.solution_files()}).encode(),
+            "suite": checksum(suite).encode(),
+        }
     )
-    return Suite(
-        assignment.name,
-        assignment.config,
-        assignment.suite,
-        assignment.dataset,
-        data.folder,
-        recording,
-        secrets,
-    )
+
+
+def _packages(assignment: Assignment, stencil: dict[str, bytes]) -> dict[str, str]:
+    """Those that assignment.toml lists, those that the solution or the suite imports, and all that they need."""
+    files = [*take_in(assignment.solution, assignment.config, stencil).files.items(), *assignment.suite_files().items()]
+    trees = filter(None, (parse(content) for name, content in files if name.endswith(".py")))
+    local = {part.removesuffix(".py") for name, _ in files for part in PurePosixPath(name).parts}
+    modules = {name.partition(".")[0] for tree in trees for name in imported_names(tree)}
+    modules -= {*local, *_OURS, *sys.stdlib_module_names}
+    owners = metadata.packages_distributions() if modules else {}
+    imported = (package for module in modules for package in owners.get(module, ()))
+    return installed_versions(["numpy", *assignment.config.environment.packages, *imported])
 
 
 def stored_recording(assignment: Assignment, data: Data) -> Recording | None:
-    """None if there is none, or if the solution, the suite or the data has changed since."""
+    """None if there is none, or if the solution, the suite, the data or a package has changed since."""
     if not (data.home / RECORDING).exists():
         return None
     recording = Recording.read(data.home / RECORDING)
-    # On Gradescope the solution is gone, and nothing can have changed.
-    is_current = not assignment.solution.exists() or recording.fingerprint == _fingerprint(assignment)
-    return recording if is_current and recording.data_checksum == data.checksum else None
+    if not assignment.solution.exists():  # it could not be recorded again
+        return recording if recording.data_checksum == data.checksum else None
+    has_same_packages = all(version_of(name) == version for name, version in recording.packages.items())
+    return recording if has_same_packages and recording.fingerprint == fingerprint(assignment, data) else None
 
 
 def load_suite(assignment: Assignment, data: Data, launcher: Launcher | None = None) -> Suite:
     """The suite with an up-to-date recording, which is made first if need be."""
-    if recording := stored_recording(assignment, data):
-        return _suite(assignment, data, recording)
-    with nullcontext(launcher) if launcher else Launcher(assignment.config.environment.preload) as launcher:
-        return _record(assignment, data, launcher)
+    if not (recording := stored_recording(assignment, data)):
+        with nullcontext(launcher) if launcher else Launcher(assignment.config.environment.preload) as launcher:
+            recording = _record(assignment, data, launcher)
+        write_atomically(data.home / RECORDING, recording.to_bytes())
+    return Suite.of(assignment, data, recording)
 
 
-def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Suite:
+def _is_relied_on(test: Finished, data: Data) -> bool:
+    """Whether students are judged by what the reference did in this test. `verify` reports the other failures."""
+    fixtures = test.run.test.item.fixturenames
+    return (
+        "reference" in fixtures or bool(test.run.grade.baselines) or ("grade" in fixtures and not data.thresholds_hold)
+    )
+
+
+def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording:
     print(f"Recording the reference's outputs for {assignment.name}...", file=sys.stderr)
-    recording = Recording(
-        fingerprint=_fingerprint(assignment),
+    stencil, tests = derive_stencil(assignment)[0], dict[str, Finished]()
+    blank = Recording(
+        fingerprint=fingerprint(assignment, data),
         data_checksum=data.checksum,
         data_label=data.label,
-        handout_thresholds=data.is_handouts,
-        stencil=derive_stencil(assignment)[0],
+        handout_thresholds=data.thresholds_hold,
+        stencil=stencil,
+        packages=_packages(assignment, stencil),
     )
-    suite = _suite(assignment, data, recording)
-    selection = Selection(fixtures=("reference",) if data.is_handouts else ("reference", "grade"))
-    result = Grader(suite, launcher).grade(assignment.solution, Options(selection, recording=True))
+
+    def keep(event: Event) -> None:
+        if isinstance(event, Finished):
+            tests[event.check.name] = event
+
+    options = Options(mode=Mode.RECORD, observing=Observing(trace="suite"), on_event=keep)
+    result = Grader(Suite.of(assignment, data, blank), launcher).grade(assignment.solution, options)
     problems = [result.refusal, result.error]
-    for check in result.checks:
-        if check.outcome is not Outcome.PASSED:
-            problems.append("\n    ".join(filter(None, [f"  {check.name}", *check_lines(check), check.staff_note])))
+    for test in tests.values():
+        check, is_our_fault = test.check, test.run.trouble and not test.run.trouble.trace
+        if check.outcome is not Outcome.PASSED and (is_our_fault or _is_relied_on(test, data)):
+            cause = tests[test.run.blocked_by.name].check if test.run.blocked_by else check
+            problems.append("\n    ".join(filter(None, [f"  {cause.name}", *check_lines(cause), staff_note(cause)])))
     if any(problems):
-        raise UsageError(
-            "\n".join(filter(None, ["The reference fails its own suite, so nothing was recorded.", *problems]))
-        )
-    write_atomically(data.home / RECORDING, recording.to_bytes())
-    return suite
+        heading = "The reference fails its own suite, so nothing was recorded."
+        raise UsageError("\n".join(filter(None, [heading, *dict.fromkeys(problems)])))
+    runs, lines = {name: test.run for name, test in tests.items()}, dict[str, list[int]]()
+    for file, line in sorted(set().union(*(run.suite_lines for run in runs.values()))):
+        lines.setdefault(file, []).append(line)
+    return msgspec.structs.replace(
+        blank,
+        outputs={name: run.reference_outputs for name, run in runs.items() if run.reference_outputs},
+        baselines={name: run.grade.baselines for name, run in runs.items() if run.grade.baselines},
+        calls={name: run.calls for name, run in runs.items()},
+        suite_lines=lines,
+    )

@@ -2,6 +2,7 @@
 
 import importlib.util
 
+from mlgrade.authoring.foreign_marks import without_secret_tests
 from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.markers import BEGIN, Region, make_stencil
 from mlgrade.authoring.notebook import notebook_stencil
@@ -10,19 +11,21 @@ from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, write_tree
 
 
-def _convert(name: str, content: bytes, source: str) -> tuple[bytes, list[Region]]:
+def without_secrets(name: str, content: bytes, source: str) -> tuple[bytes, list[Region]]:
+    """A file as students get it, and what was cut out. `source` names it in errors."""
     if name.endswith(".ipynb"):
         return notebook_stencil(content, source)
     if not name.endswith((".py", ".md")):
-        if BEGIN.encode() in content:
+        if any(marker.encode() in content for marker in (BEGIN, "BEGIN HIDDEN TESTS")):
             raise UsageError(f"{source}: markers work only in Python, Markdown and notebook files.")
         return content, []
     try:
         text = importlib.util.decode_source(content)
     except (SyntaxError, UnicodeDecodeError):
         raise UsageError(f"{source}: this is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    text, tests = without_secret_tests(text, source)
     stencil, regions = make_stencil(text, source, markdown=name.endswith(".md"))
-    return stencil.encode(), regions
+    return stencil.encode(), tests + regions
 
 
 def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Region]]:
@@ -30,10 +33,11 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
     files, hidden = {}, []
     for name, content in assignment.solution_files().items():
         source = f"solution/{assignment.name}/{name}"
-        files[name], regions = _convert(name, content, source)
-        if name in assignment.config.files.editable and not regions:
+        files[name], regions = without_secrets(name, content, source)
+        has_tasks = any(region.task for region in regions)
+        if name in assignment.config.files.editable and not has_tasks:
             raise UsageError(f"{source} is editable but has no `# {BEGIN}` region, so all of it would be handed out.")
-        if name not in assignment.config.files.editable and regions:
+        if name not in assignment.config.files.editable and has_tasks:
             raise UsageError(f"{source} has a hidden region, so assignment.toml must list it in files.editable.")
         hidden += regions
     refuse_leaks(files, hidden)

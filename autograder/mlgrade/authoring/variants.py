@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mlgrade.authoring.notebook import edit_notebook
 from mlgrade.course.assignment import Assignment
-from mlgrade.course.config import Config, Name, Table, read_toml
+from mlgrade.course.config import Config, Name, Section, read_toml
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, read_tree, write_tree
 from mlgrade.judge.plan import Selection
@@ -14,13 +14,13 @@ from mlgrade.judge.plan import Selection
 SPEC = "variant.toml"
 
 
-class Edit(Table, frozen=True):
+class Edit(Section, frozen=True):
     old: Name
     new: str
     file: Name | None = None
 
 
-class Spec(Table, frozen=True):
+class Spec(Section, frozen=True):
     about: str = ""
     loses: list[Name] = []
     may_lose: list[Name] = []
@@ -31,7 +31,7 @@ class Spec(Table, frozen=True):
     edits: list[Edit] = []
 
     def selection(self, config: Config) -> Selection:
-        return Selection(tuple(config.find_question(name).name for name in self.only), skipped=tuple(self.skip))
+        return Selection([config.find_question(name).name for name in self.only] or None, skipped=self.skip)
 
 
 @dataclass(frozen=True)

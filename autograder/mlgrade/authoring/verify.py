@@ -1,18 +1,20 @@
 """Grading the grader: the reference, the stencil and every variant must score as their author says."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from pathlib import Path
+from typing import Any
 
-from mlgrade.authoring.sizing import Cost, grade_with_cost, near_limits
+from mlgrade import scratch
+from mlgrade.authoring.cost import Cost, grade_with_cost, near_limits
+from mlgrade.authoring.soundness import examine_reference
 from mlgrade.authoring.variants import Spec, Variant, build_variant, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
 from mlgrade.judge.options import Options
-from mlgrade.judge.pool import default_jobs, grading_pool
+from mlgrade.judge.pool import GradingPool, default_jobs
 from mlgrade.report import text
 from mlgrade.result import Check, Outcome, Result, Status
 
@@ -39,7 +41,7 @@ def _lost(result: Result) -> list[Check]:
 
 def _describe(check: Check) -> str:
     return " | ".join(
-        filter(None, [f"{_short(check)} ({check.outcome})", *text.check_lines(check)[:4], check.staff_note])
+        filter(None, [f"{_short(check)} ({check.outcome})", *text.check_lines(check)[:4], text.staff_note(check)])
     )
 
 
@@ -121,21 +123,24 @@ def _chosen_variants(assignment: Assignment, names: Sequence[str]) -> list[Varia
 def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs: int = 0) -> Iterator[Trial]:
     """`names` narrows it to some of "solution", "stencil" and the variants."""
     variants = {variant.name: variant for variant in _chosen_variants(assignment, names)}
-    with tempfile.TemporaryDirectory() as scratch, grading_pool(jobs or default_jobs(suite.config)) as pool:
-        write_tree(Path(scratch, "stencil"), suite.recording.stencil)
-        uploads = {"solution": assignment.solution, "stencil": Path(scratch, "stencil")}
+    with scratch.folder() as folder, GradingPool(jobs or default_jobs(suite.config)) as pool:
+        write_tree(folder / "stencil", suite.recording.stencil)
+        uploads = {"solution": assignment.solution, "stencil": folder / "stencil"}
         uploads = {name: path for name, path in uploads.items() if not names or name in names}
-        uploads |= {name: build_variant(assignment, variant, Path(scratch, name)) for name, variant in variants.items()}
-        futures = {}
+        uploads |= {name: build_variant(assignment, variant, folder / name) for name, variant in variants.items()}
+        futures: dict[str, Future[Any]] = {}
         for name, upload in uploads.items():
             spec = variants[name].spec if name in variants else Spec()
-            futures[name] = pool.submit(grade_with_cost, suite, upload, Options(spec.selection(suite.config)))
+            if name == "solution":
+                futures[name] = pool.submit(examine_reference, suite, upload)
+            else:
+                futures[name] = pool.submit(grade_with_cost, suite, upload, Options(spec.selection(suite.config)))
         for name, future in futures.items():
             trial = Trial(name, *future.result())
             if trial.result.status is not Status.GRADED:
                 trial.surprises += [
-                    f"{trial.result.status}: {trial.result.refusal}",
-                    *text.staff_lines(trial.result, False),
+                    f"{trial.result.status}. {trial.result.refusal}".strip(),
+                    *text.fault_lines(trial.result),
                 ]
             if name == "solution":
                 _judge_reference(trial, is_whole=bool(trial.result.checks))

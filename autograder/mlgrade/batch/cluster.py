@@ -17,23 +17,23 @@ from typing import Any
 
 import distributed
 
-from mlgrade.batch.bench import Bench, Graders, Job
 from mlgrade.batch.download import Work
+from mlgrade.batch.graders import Graders, Job, grade_work, open_pool
 from mlgrade.batch.store import environment
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
-from mlgrade.judge.pool import default_jobs
+from mlgrade.judge.pool import GradingPool, default_jobs
 from mlgrade.result import Result
 
 _SUITE, _DATA, _DATASET = "suite", "data", "dataset.py"
 
 
-class _Outpost(distributed.WorkerPlugin):
+class _GradingPlugin(distributed.WorkerPlugin):
     """The scheduler keeps this and gives it to each worker, also to those that join later."""
 
     def __init__(self, job: Job, files: dict[str, bytes], versions: dict[str, str], packages: list[str]) -> None:
-        self._job, self._files, self._versions, self._packages = job, files, versions, packages
-        self.bench: Bench | None = None
+        self.job, self._files, self._versions, self._packages = job, files, versions, packages
+        self.pool: GradingPool | None = None
         self.problem = ""
 
     async def setup(self, worker: Any) -> None:
@@ -53,26 +53,26 @@ class _Outpost(distributed.WorkerPlugin):
         self._files = {}
         folder, data = home / _SUITE, home / _DATA
         suite = replace(
-            self._job.suite, folder=folder, dataset=home / _DATASET, data_folder=data, secrets=(folder, data)
+            self.job.suite, folder=folder, dataset=home / _DATASET, data_folder=data, secrets=(folder, data)
         )
         # Dask's workers are daemons, which may not have children lest those outlive them. Ours end with their parent.
         multiprocessing.current_process().daemon = False
-        self.bench = Bench(replace(self._job, suite=suite), min(threads, default_jobs(suite.config)))
+        self.pool = open_pool(replace(self.job, suite=suite), min(threads, default_jobs(suite.config)))
 
     def teardown(self, worker: Any) -> None:
-        if self.bench:
-            self.bench.close()
+        if self.pool:
+            self.pool.close()
         shutil.rmtree(self._home, ignore_errors=True)
 
 
 def _grade(name: str, work: Work) -> Result:
-    outpost = distributed.get_worker().plugins.get(name)
-    if not isinstance(outpost, _Outpost) or not outpost.bench:
-        raise UsageError(getattr(outpost, "problem", "") or "A Dask worker did not receive the suite.")
+    plugin = distributed.get_worker().plugins.get(name)
+    if not isinstance(plugin, _GradingPlugin) or not plugin.pool:
+        raise UsageError(getattr(plugin, "problem", "") or "A Dask worker did not receive the suite.")
     try:
-        return outpost.bench.grade(work)
+        return grade_work(plugin.pool, plugin.job, work)
     except UsageError:
-        if outpost.bench.is_closed:  # this worker is leaving, as at the end of its SLURM job
+        if plugin.pool.is_closed:  # this worker is leaving, as at the end of its SLURM job
             raise distributed.Reschedule from None
         raise
 
@@ -118,7 +118,9 @@ def on_cluster(
 
     with client:
         try:
-            client.register_plugin(_Outpost(job, _bundle(job, suite_files), environment(packages), packages), name)
+            client.register_plugin(
+                _GradingPlugin(job, _bundle(job, suite_files), environment(packages), packages), name
+            )
         except ImportError as error:
             raise UsageError(f"Install mlgrade where the Dask scheduler and workers run: {error}") from None
         if not client.nthreads():

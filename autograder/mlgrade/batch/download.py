@@ -1,72 +1,32 @@
 """The files of a class's download, zipped or not, and of one hand-in within it."""
 
-import contextlib
-import os
-import stat
-import unicodedata
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from msgspec import Struct
 
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum, write_tree
-from mlgrade.intake.upload import MAX_UNPACKED_BYTES, Member, Refusal, is_clutter, without_clutter
-
-_FOLDER = ".folder"  # stands for a folder, so that a student whose folder is empty is still seen
-_UTF8_FLAG = 0x800
-
-
-def _path(name: str) -> PurePosixPath:
-    text = unicodedata.normalize("NFC", name).encode(errors="replace").decode()
-    return PurePosixPath(text.replace("\\", "/").lstrip("/"))
-
-
-def _open(path: str) -> IO[bytes]:
-    return open(path, "rb")
-
-
-def _walk(root: Path) -> Iterator[Member]:
-    waiting = [(str(root), "")]
-    while waiting:
-        folder, prefix = waiting.pop()
-        if not (entries := list(os.scandir(folder))):
-            yield Member(_path(f"{prefix}/{_FOLDER}"), 0, lambda: None)
-        for entry in entries:
-            name, status = f"{prefix}/{entry.name}", entry.stat(follow_symlinks=False)
-            if stat.S_ISDIR(status.st_mode) and not is_clutter(entry.name):
-                waiting.append((entry.path, name))
-            else:
-                yield Member(_path(name), status.st_size, partial(_open, entry.path), not stat.S_ISREG(status.st_mode))
-
-
-def _unzip(archive: zipfile.ZipFile) -> Iterator[Member]:
-    for info in archive.infolist():
-        name = info.filename
-        if not info.flag_bits & _UTF8_FLAG:  # macOS and others write UTF-8 without saying so
-            with contextlib.suppress(UnicodeError):
-                name = name.encode("cp437").decode()
-        path = _path(name + _FOLDER if info.is_dir() else name)
-        yield Member(path, info.file_size, partial(archive.open, info), stat.S_ISLNK(info.external_attr >> 16))
+from mlgrade.intake.members import Member, Refusal, is_clutter, unzip, walk, without_clutter
+from mlgrade.intake.upload import MAX_UNPACKED_BYTES
 
 
 def _tidy(members: Iterator[Member]) -> list[Member]:
-    kept = (member for member in members if member.path.parts and not is_clutter(member.path.parts[0]))
+    rooted = (replace(member, path=member.path.relative_to(member.path.anchor)) for member in members)
+    kept = (member for member in rooted if member.path.parts and not is_clutter(member.path.parts[0]))
     return sorted(kept, key=lambda member: member.path.parts)
 
 
 @contextmanager
 def open_download(path: Path) -> Iterator[list[Member]]:
     if path.is_dir():
-        yield _tidy(_walk(path))
+        yield _tidy(walk(path))
     elif zipfile.is_zipfile(path):
         with zipfile.ZipFile(path) as archive:
-            yield _tidy(_unzip(archive))
+            yield _tidy(unzip(archive))
     elif path.exists():
         raise UsageError(f"{path} is neither a folder nor a whole zip file. If it was cut short, download it again.")
     else:
@@ -91,7 +51,7 @@ class Work(Struct, frozen=True):
 
     @classmethod
     def read(cls, members: list[Member]) -> "Work":
-        members = without_clutter(members, PurePosixPath())
+        members = without_clutter(members)
         if sum(member.size for member in members) > MAX_UNPACKED_BYTES:
             raise Refusal(f"It is larger than {MAX_UNPACKED_BYTES >> 30} GB.")
         files = {str(member.path): member.read(MAX_UNPACKED_BYTES) for member in members if not member.is_link}

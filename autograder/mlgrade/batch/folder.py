@@ -10,7 +10,7 @@ import filelock
 
 from mlgrade.batch import lms
 from mlgrade.batch.lms.base import Download, Sheet
-from mlgrade.batch.marks import blank_sheet, read_marks
+from mlgrade.batch.manual import blank_sheet, read_marks
 from mlgrade.batch.publish import GRADES, MANUAL, Class
 from mlgrade.batch.roster import enrol
 from mlgrade.course.config import Config

@@ -6,8 +6,8 @@ from datetime import datetime
 
 from msgspec.structs import asdict, replace
 
-from mlgrade.batch.marks import Marks
-from mlgrade.batch.roster import Student, plain
+from mlgrade.batch.manual import Marks
+from mlgrade.batch.roster import Person, plain
 from mlgrade.batch.table import csv_bytes, number_text
 from mlgrade.course import late
 from mlgrade.course.config import Config
@@ -15,7 +15,6 @@ from mlgrade.report import text
 from mlgrade.result import Check, Note, Outcome, Result, Status
 
 NO_SUBMISSION, UNMARKED = "no submission", "awaiting manual points"
-_UNSETTLED = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
 _AT_A_LIMIT = (Outcome.TOO_SLOW, Outcome.OUT_OF_MEMORY)
 
 
@@ -35,7 +34,7 @@ class Row:
     `concerns` need a person's look.
     """
 
-    student: Student
+    student: Person
     points: dict[str, float | None]
     deducted: float | None
     total: float | None
@@ -70,7 +69,7 @@ def _without(result: Final, questions: Iterable[str]) -> Final:
     checks = [
         replace(check, score=0, max_score=None) if check.question in questions else check
         for check in result.checks
-        if not (check.question in questions and check.outcome in _UNSETTLED)
+        if not (check.question in questions and check.outcome.is_provisional)
     ]
     deductions = [lost for lost in result.deductions if lost.question not in questions]
     return replace(result, checks=checks, deductions=deductions)
@@ -88,7 +87,7 @@ def finalise(result: Result, config: Config, marks: Marks, submitted: datetime |
     final.deductions = [lost for lost in final.deductions if lost not in waived]
     final.notes = [*final.notes, *(Note(f"Waived ({marks.reason}): {lost.reason}", lost.location) for lost in waived)]
     if marks.override is not None:
-        final = _without(final, (check.question for check in final.checks if check.outcome in _UNSETTLED))
+        final = _without(final, (check.question for check in final.checks if check.outcome.is_provisional))
         final.notes.insert(0, Note(f"The course staff set the total to {text.points(marks.override)}: {marks.reason}"))
         final.deductions = [lost for lost in final.deductions if lost.question]
     if marks.override is not None or all(question.name in marks.points for question in config.autograded):
@@ -98,7 +97,7 @@ def finalise(result: Result, config: Config, marks: Marks, submitted: datetime |
 
 def for_student(final: Final) -> Final:
     """As Gradescope shows published grades: nothing meant for staff, and of `hidden` tests only their sum."""
-    checks = [replace(check, staff_note="") for check in final.checks if check.visibility != "hidden"]
+    checks = [replace(check, staff_note="", trace="") for check in final.checks if check.visibility != "hidden"]
     secret = {check.title for check in final.checks if check.visibility == "hidden"}
     for check in checks:
         if check.blocked_by in secret:
@@ -107,8 +106,9 @@ def for_student(final: Final) -> Final:
         if hidden := [check for check in final.checks_of(part.name) if check.visibility == "hidden"]:
             score, most = sum(check.score for check in hidden), sum(check.max_score or 0 for check in hidden)
             checks.append(summary := _summary(part.name, "Tests that are not shown", score, most))
-            summary.outcome = next((check.outcome for check in hidden if check.outcome in _UNSETTLED), summary.outcome)
-    return replace(final, checks=checks, staff_notes=[], error=final.error and "The autograder failed.")
+            summary.outcome = next((check.outcome for check in hidden if check.outcome.is_provisional), summary.outcome)
+    notes = [note for note in final.notes if note.visibility != "hidden"]
+    return replace(final, checks=checks, notes=notes, staff_notes=[], error=final.error and "The autograder failed.")
 
 
 def _first_and_last_line(report: str) -> str:
@@ -122,7 +122,7 @@ def _trouble(final: Final) -> list[str]:
         case Status.GRADER_ERROR:
             return list(map(_first_and_last_line, text.staff_lines(final, everything=False)[:2]))
         case Status.UNFINISHED:
-            return [f"{check.title} {check.problem}" for check in final.checks if check.outcome in _UNSETTLED][:1]
+            return [f"{check.title} {check.problem}" for check in final.checks if check.outcome.is_provisional][:1]
         case Status.REFUSED:
             return [final.refusal]
     failed = [check for check in final.checks if check.max_score and check.outcome is not Outcome.PASSED]
@@ -130,7 +130,7 @@ def _trouble(final: Final) -> list[str]:
     return [f"{check.question}, {check.outcome}: {_first_and_last_line(check.problem)}" for check in doubtful[:1]]
 
 
-def make_row(student: Student, final: Final, marks: Marks, being_marked: list[str]) -> Row:
+def make_row(student: Person, final: Final, marks: Marks, being_marked: list[str]) -> Row:
     """`being_marked` are the manual questions for which somebody has points, and so everybody should."""
     failed = {check.question for check in final.checks if check.outcome is Outcome.GRADER_ERROR}
     points = {
@@ -148,7 +148,7 @@ def make_row(student: Student, final: Final, marks: Marks, being_marked: list[st
     remarks += ["Total overridden."] if marks.override is not None else []
     remarks += [f"Staff: {marks.reason}"] if marks.reason else []
     unmarked = [name for name in being_marked if name not in marks.points and marks.override is None]
-    if unmarked and final.status in (Status.GRADED, Status.REFUSED):
+    if unmarked and not final.status.is_provisional:
         status = UNMARKED
         concerns.append(f"No points yet for {', '.join(unmarked)}.")
     if final.status is Status.GRADER_ERROR:
@@ -157,7 +157,7 @@ def make_row(student: Student, final: Final, marks: Marks, being_marked: list[st
     return Row(student, points, deducted, final.score, status, concerns, remarks)
 
 
-def absent_row(student: Student, config: Config) -> Row:
+def absent_row(student: Person, config: Config) -> Row:
     points: dict[str, float | None] = dict.fromkeys(question.name for question in config.questions)
     return Row(student, points, None, None, NO_SUBMISSION, ["Nothing of theirs is in the download."], [])
 

@@ -5,18 +5,18 @@ import statistics
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from mlgrade.batch.grades import Row
 from mlgrade.batch.lms.base import full_marks
-from mlgrade.batch.roster import Student
+from mlgrade.batch.roster import Person
 from mlgrade.batch.table import number_text
 from mlgrade.course.config import Config
 from mlgrade.report.html import templates_in
-from mlgrade.report.text import printable
+from mlgrade.report.text import printable, staff_note
 from mlgrade.result import Measurement, Outcome, Result, Status
 
 _BINS = 20
-_SAY_NOTHING_OF_THE_WORK = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
 
 
 @dataclass
@@ -53,12 +53,16 @@ class Tally:
     def __init__(self) -> None:
         self.tests: dict[str, _Test] = {}
         self.metrics: dict[tuple[str, str], _Metric] = {}
+        self.errors: dict[tuple[str, str, Outcome], list[Any]] = {}  # a count and an example for each trace
         self.data = ""
 
     def add(self, result: Result) -> None:
         self.data = result.data or self.data
         for check in result.checks:
-            if check.outcome in _SAY_NOTHING_OF_THE_WORK:
+            if check.trace:
+                errors = self.errors.setdefault((check.name, check.trace, check.outcome), [0, staff_note(check)])
+                errors[0] += 1
+            if check.outcome.is_provisional:
                 continue
             test = self.tests.setdefault(check.name, _Test(check.question, check.title))
             test.seen += 1
@@ -91,7 +95,7 @@ def _chart(values: list[float], low: float, high: float) -> _Chart:
     return _Chart(low, high, [counts[index] for index in range(_BINS)])
 
 
-def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str], feedback: dict[Student, str]) -> str:
+def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str], feedback: dict[Person, str]) -> str:
     environment = templates_in(Path(__file__).parent)
     environment.filters |= {"number": number_text, "short": lambda value: f"{value:.3g}"}
     totals = [row.total for row in rows if row.total is not None]
@@ -117,6 +121,7 @@ def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str
         distribution=_chart(totals, 0, max([most, *totals]) or 1),
         by_question=by_question,
         failed=failed[:12],
+        errors=tally.errors,
         metrics=tally.metrics.values(),
         mean=statistics.fmean,
         median=statistics.median,

@@ -10,9 +10,9 @@ from pathlib import Path
 from mlgrade.batch import lms
 from mlgrade.batch.grades import Row, absent_row, finalise, for_student, grades_csv, make_row
 from mlgrade.batch.lms.base import Sheet
-from mlgrade.batch.marks import Marks
+from mlgrade.batch.manual import Marks
 from mlgrade.batch.page import Tally, render_page
-from mlgrade.batch.roster import HandIn, Student, plain
+from mlgrade.batch.roster import HandIn, Person, plain
 from mlgrade.course import late
 from mlgrade.course.config import Config
 from mlgrade.files import checksum, write_atomically
@@ -20,7 +20,6 @@ from mlgrade.report.html import render_html
 from mlgrade.result import Result
 
 GRADES, MANUAL, PAGE, FEEDBACK = "grades.csv", "manual.csv", "class.html", "feedback"
-_IMPORTS = ("canvas-import.csv", "moodle-import.csv", "markus-criteria.csv", "markus-spreadsheet.csv")
 
 
 @dataclass
@@ -28,13 +27,13 @@ class Class:
     """`lms` is the one that the grades go to. `notices` are about the class as a whole."""
 
     config: Config
-    students: list[Student]
-    marks: dict[Student, Marks]
+    students: list[Person]
+    marks: dict[Person, Marks]
     lms: str
     sheet: Sheet | None
     notices: list[str] = field(default_factory=list)
 
-    def hand_in_of(self, student: Student) -> HandIn | None:
+    def hand_in_of(self, student: Person) -> HandIn | None:
         return (self.marks.get(student, Marks()).partner or student).hand_in
 
 
@@ -43,7 +42,7 @@ def _write(path: Path, content: bytes) -> None:
         write_atomically(path, content)
 
 
-def feedback_names(students: list[Student]) -> dict[Student, str]:
+def feedback_names(students: list[Person]) -> dict[Person, str]:
     """Names that every file system takes and tells apart."""
     stems = {student: re.sub(r"[^\w@.-]", "_", student.id).strip(".")[:60] for student in students}
     counts = Counter(stem.casefold() for stem in stems.values())
@@ -53,7 +52,7 @@ def feedback_names(students: list[Student]) -> dict[Student, str]:
     return {student: f"{FEEDBACK}/{stem}.html" for student, stem in stems.items()}
 
 
-def _times(group: list[Student], hand_in: HandIn, class_: Class) -> tuple[datetime | None, datetime | None]:
+def _times(group: list[Person], hand_in: HandIn, class_: Class) -> tuple[datetime | None, datetime | None]:
     """When a hand-in came and when it was due. As on Gradescope, a group has its members' latest due time."""
     if not (policy := class_.config.late):
         return None, None
@@ -69,7 +68,7 @@ def _times(group: list[Student], hand_in: HandIn, class_: Class) -> tuple[dateti
     return submitted, latest([one.due or policy.due for one in marks])
 
 
-def _doubts(student: Student, marks: Marks, class_: Class, has_times: bool) -> list[str]:
+def _doubts(student: Person, marks: Marks, class_: Class, has_times: bool) -> list[str]:
     hand_in = class_.hand_in_of(student) or HandIn()
     doubts = list(hand_in.remarks)
     settled = has_times or marks.override is not None or late.RULE in marks.waived
@@ -89,7 +88,7 @@ def _rows(class_: Class, result_of: Callable[[HandIn], Result], out: Path, tally
     being_marked = [name for name in manual if any(name in marks.points for marks in class_.marks.values())]
     if not_begun := [name for name in manual if name not in being_marked]:
         class_.notices.append(f"No total includes {', '.join(not_begun)}: enter the points in {MANUAL} and run again.")
-    groups: dict[object, list[Student]] = defaultdict(list)
+    groups: dict[object, list[Person]] = defaultdict(list)
     for student in class_.students:
         groups[class_.hand_in_of(student) or student].append(student)
     rows, untimed = {}, 0
@@ -121,14 +120,12 @@ def publish(class_: Class, result_of: Callable[[HandIn], Result], out: Path) -> 
     """Returns the rows, and the names of the import files."""
     tally = Tally()
     rows = _rows(class_, result_of, out, tally)
-    files = {}
-    if write_import := lms.WRITERS.get(class_.lms):
-        upload = write_import(class_.config, rows, class_.sheet)
-        files = upload.files
-        class_.notices += upload.notices
-        if files and (held := sum(row.exported is None or not row.student.lms_id for row in rows)):
-            class_.notices.append(f"No grade is exported for {held} of the students; {GRADES} says why.")
-    for stale in set(_IMPORTS) - set(files):
+    upload = lms.SYSTEMS[class_.lms].write(class_.config, rows, class_.sheet)
+    files = upload.files
+    class_.notices += upload.notices
+    if files and (held := sum(row.exported is None or not row.student.lms_id for row in rows)):
+        class_.notices.append(f"No grade is exported for {held} of the students; {GRADES} says why.")
+    for stale in {name for system in lms.SYSTEMS.values() for name in system.import_files} - set(files):
         (out / stale).unlink(missing_ok=True)
     page = render_page(class_.config, rows, tally, class_.notices, feedback_names(class_.students))
     for name, content in {

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from mlgrade.intake.upload import Member
+from mlgrade.intake.members import Member
 
 
 @dataclass(eq=False)
@@ -20,7 +20,7 @@ class HandIn:
 
 
 @dataclass(eq=False)
-class Student:
+class Person:
     """`aliases` are their other ids, such as a login. `lms_id` is what the import file knows them by."""
 
     id: str
@@ -44,19 +44,19 @@ def _loose(id: str) -> str:
 class Directory:
     """Finds a student by id, or else by anything that can only mean them."""
 
-    def __init__(self, students: list[Student]) -> None:
+    def __init__(self, students: list[Person]) -> None:
         self._exact = {student.id: student for student in students}
-        self._loose: dict[str, set[Student]] = defaultdict(set)
+        self._loose: dict[str, set[Person]] = defaultdict(set)
         for student in students:
             for id in filter(None, map(_loose, [student.id, *student.aliases])):
                 self._loose[id].add(student)
 
-    def find(self, id: str) -> Student | None:
+    def find(self, id: str) -> Person | None:
         alike = self._loose.get(_loose(id), set())
         return self._exact.get(id) or (next(iter(alike)) if len(alike) == 1 else None)
 
 
-def enrol(downloaded: list[Student], listed: list[Student], same_ids: bool) -> list[Student]:
+def enrol(downloaded: list[Person], listed: list[Person], same_ids: bool) -> list[Person]:
     """Join the download to the LMS's sheet. Nobody in either is left out.
 
     Unless `same_ids` says that both come from one LMS, they are joined by login, student number or email.

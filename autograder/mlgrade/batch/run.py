@@ -7,13 +7,13 @@ from contextlib import AbstractContextManager
 
 from tqdm import tqdm
 
-from mlgrade.batch.bench import Graders, Job
 from mlgrade.batch.download import Work
+from mlgrade.batch.graders import Graders, Job
 from mlgrade.batch.roster import HandIn
 from mlgrade.batch.store import Store
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum
-from mlgrade.intake.upload import Refusal
+from mlgrade.intake.members import Refusal
 from mlgrade.result import Result
 
 _PROGRESS = "{n}/{total} |{bar}| {elapsed} so far, about {remaining} left"

@@ -1,25 +1,21 @@
 """Comparing arrays, and naming the mistake when the numbers show which one it is."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from mlgrade.checks.tolerance import Tolerance
 from mlgrade.failure import describe, fail, require
-
-_CURVE = re.compile(r"\b(curve|losses|likelihood|epoch|step|iteration)\b")  # only a curve's entries are steps
 
 
 def _require_something(value: Any, name: str) -> None:
     require(value is not None, f"{name} is None.", hint="Is a `return` missing?")
 
 
-def as_array(
-    value: Any, shape: Sequence[int | None] | None = None, what: str = "the result", kinds: str = "biuf"
-) -> np.ndarray:
-    """A student's value as a finite array of this shape (None for any size) and one of these dtype kinds."""
+def as_numbers(value: Any, what: str, shape: Sequence[int | None] | None = None, kinds: str = "biuf") -> np.ndarray:
+    """As `as_array`, but it may hold NaN and infinity."""
     name = _sentence(what)
     _require_something(value, name)
     try:
@@ -36,13 +32,27 @@ def as_array(
             hint=_shape_hint(array.shape, shape),
             detail=f"Got {array.shape}, expected {wanted}.",
         )
-    if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
+    return array
+
+
+def fail_not_finite(what: str, detail: str) -> NoReturn:
+    hint = "Look for a division by zero, the log of zero or an overflow."
+    fail(f"{_sentence(what)} has NaN or infinity.", hint=hint, detail=detail)
+
+
+def require_finite(array: np.ndarray, what: str, except_at: np.ndarray | bool = False) -> None:
+    if array.dtype.kind in "fc" and not (finite := np.isfinite(array) | except_at).all():
         first = np.unravel_index(np.argmin(finite), array.shape)
-        is_curve = _CURVE.search(what) and array.shape in ((array.size,), (array.size, 1))
-        onwards = is_curve and not finite[first[0] :].any()
-        where = f" from step {first[0] + 1} on" if onwards else _at(first)
-        hint = "Look for a division by zero, the log of zero or an overflow."
-        fail(f"{name} has NaN or infinity.", hint=hint, detail=f"Got {array[first]}{where}.")
+        is_onwards = array.ndim == 1 and not finite[first[0] :].any() and first[0] + 1 < len(array)
+        fail_not_finite(what, f"Got {array[first]}{f' from [{first[0]}] on' if is_onwards else _at(first)}.")
+
+
+def as_array(
+    value: Any, shape: Sequence[int | None] | None = None, what: str = "the result", kinds: str = "biuf"
+) -> np.ndarray:
+    """A student's value as a finite array of this shape (None for any size) and one of these dtype kinds."""
+    array = as_numbers(value, what, shape, kinds)
+    require_finite(array, what)
     return array
 
 
@@ -69,8 +79,8 @@ def assert_close(
     expected: Any,
     what: str = "the result",
     *,
-    rtol: float = 1e-4,
-    atol: float = 1e-6,
+    rtol: float | None = None,
+    atol: float | None = None,
     hint: str = "",
     factors: Mapping[str, float] | None = None,
     mistakes: Mapping[str, Any] | None = None,
@@ -82,19 +92,25 @@ def assert_close(
     expected = np.asarray(expected)
     is_text = expected.dtype.kind in "US"
     actual = as_array(actual, expected.shape, what, "US" if is_text else "biuf")
-    if not is_text:
-        actual, expected = actual.astype(float), expected.astype(float)
+    tolerance = None if is_text else Tolerance.fitting(actual, expected, rtol, atol)
+
+    def agree(candidate: Any, target: np.ndarray) -> Any:
+        return tolerance.holds(target, np.asarray(candidate)) if tolerance else target == candidate
 
     def matches(candidate: Any, target: np.ndarray = actual) -> bool:
-        if np.shape(candidate) != target.shape:
-            return False
-        return bool(np.array_equal(target, candidate) if is_text else np.allclose(target, candidate, rtol, atol))
+        return np.shape(candidate) == target.shape and bool(np.all(agree(candidate, target)))
 
     if matches(expected):
         return
-    wrong = actual != expected if is_text else ~np.isclose(actual, expected, rtol, atol)
-    worst = np.unravel_index(np.argmax(wrong if is_text else np.abs(actual - expected) * wrong), actual.shape)
-    detail = f"Got {describe(actual[worst].item())}, expected {describe(expected[worst].item())}"
+    wrong, got, wanted = ~np.asarray(agree(expected, actual)), actual, expected
+    if not is_text:
+        actual, expected = actual.astype(float), expected.astype(float)
+    worst = np.unravel_index(
+        np.argmax(wrong if is_text else np.where(wrong, np.abs(actual - expected), -1)), actual.shape
+    )
+    pair = got[worst].item(), wanted[worst].item()
+    show = describe if describe(pair[0]) != describe(pair[1]) else repr
+    detail = f"Got {show(pair[0])}, expected {show(pair[1])}"
     detail += f"{_at(worst)}; {wrong.sum()} of {wrong.size} values differ." if wrong.size > 1 else "."
     known = next((advice for advice, value in (mistakes or {}).items() if matches(value)), "")
     cause = known or ("" if is_text else _cause(actual, expected, matches, factors or {}))

@@ -75,8 +75,7 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     batch = command("batch", "Grade a class.")
     batch.add_argument("export", metavar="EXPORT", type=Path, help="an LMS download, or a folder of submissions")
     batch.add_argument("--out", metavar="DIR", type=Path, required=True, help="where the grades and feedback go")
-    systems = ["gradescope", "canvas", "moodle", "markus", "folder"]
-    batch.add_argument("--lms", choices=systems, help="where EXPORT is from (default: told from its names)")
+    batch.add_argument("--lms", help="where EXPORT is from, such as canvas (default: told from its names)")
     batch.add_argument("--sheet", metavar="FILE", type=Path, help="the gradebook or worksheet from your LMS")
     batch.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
     batch.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")

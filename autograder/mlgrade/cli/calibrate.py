@@ -17,13 +17,13 @@ from mlgrade.authoring.calibrate import (
     spreads_of,
 )
 from mlgrade.authoring.record import load_suite
-from mlgrade.authoring.sizing import choose_container
 from mlgrade.authoring.spread_plot import draw_spreads
 from mlgrade.authoring.verify import losses
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically
+from mlgrade.gradescope.sizes import choose_container
 
 
 def _print_table(*rows: Sequence[str]) -> None:
@@ -95,7 +95,7 @@ def run(arguments: Namespace) -> int:
     title = f"{suite.config.title}. Data: {suite.recording.data_label}. {arguments.seeds} seeds."
     print(title, flush=True)
     if not suite.recording.handout_thresholds:
-        print("This is not the handout's data: bands that are not fixed were derived from the reference and recorded.")
+        print("On this data, bands that are not fixed were derived from the reference and recorded.")
     graded = calibrate(assignment, suite, work, arguments.seeds, arguments.jobs)
     runs = list(tqdm(graded, total=len(work) * arguments.seeds, unit="grading", leave=False, disable=None))
     spreads = spreads_of(runs)

@@ -13,7 +13,7 @@ def run(arguments: Namespace) -> int:
     data = open_data(assignment, stand_in=False)
     baselines = load_suite(assignment, data).recording.baselines
     print(f"Installed {data.label} in {data.folder}\nChecksum: {data.checksum}")
-    if not data.is_handouts:
+    if not data.thresholds_hold:
         print("The handout's thresholds do not apply to this data. They are derived from the reference's scores:")
         for test, scores in baselines.items():
             for name, score in scores.items():

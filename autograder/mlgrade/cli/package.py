@@ -2,14 +2,26 @@
 
 from argparse import Namespace
 
-from mlgrade.authoring.package import student_files, write_zips
 from mlgrade.authoring.record import load_suite, stored_recording
-from mlgrade.authoring.sizing import choose_container
 from mlgrade.cli.verify import print_trials
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.course.suite import RECORDING
 from mlgrade.errors import UsageError
+from mlgrade.gradescope.package import student_files, try_public_tests, withheld, write_zips
+from mlgrade.gradescope.sizes import choose_container
+
+_MOST_DATA_FILES = 20
+
+
+def _list(shipped: dict[str, bytes], data_folder: str, left_out: list[str]) -> None:
+    data = [name for name in shipped if name.startswith(f"{data_folder}/")]
+    names = set(shipped)
+    if len(data) > _MOST_DATA_FILES:
+        names = names.difference(data) | {f"{data_folder}/ ({len(data)} files)"}
+    print("Students get:", *sorted(names), sep="\n  ")
+    if left_out:
+        print("Of the suite's other files, they get no part or only the unmarked part:", *left_out, sep="\n  ")
 
 
 def run(arguments: Namespace) -> int:
@@ -21,10 +33,13 @@ def run(arguments: Namespace) -> int:
             f"Run `mlgrade verify {assignment.name}{' --stand-in' * arguments.stand_in}`, which records them again."
         )
     suite = load_suite(assignment, data)
-    student_files(assignment, suite)  # a leak should stop us before the long part
+    shipped = student_files(assignment, suite)  # a leak should stop us before the long part
     trials = print_trials(assignment, suite)
     if any(trial.surprises for trial in trials):
         raise UsageError("Nothing was packaged, because verification failed.")
+    if (left_out := withheld(assignment, shipped)) and any(check.public for check in trials[0].result.checks):
+        try_public_tests(assignment, shipped)
+    _list(shipped, assignment.config.files.data_folder, left_out)
     for path in write_zips(assignment, suite, data):
         print(f"Wrote {path} ({path.stat().st_size / 2**20:.1f} MB)")
     container = choose_container(suite.config, [trials[0].cost])

@@ -2,15 +2,15 @@
 
 import json
 import sys
-import tempfile
 from argparse import Namespace
-from pathlib import Path
 
-from mlgrade.authoring.package import zip_path
-from mlgrade.authoring.rehearse import MB_PER_CPU, Container
+from mlgrade import scratch
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically
+from mlgrade.gradescope.package import zip_path
+from mlgrade.gradescope.rehearse import Container
+from mlgrade.gradescope.sizes import CONTAINER_MB
 
 
 def run(arguments: Namespace) -> int:
@@ -23,8 +23,8 @@ def run(arguments: Namespace) -> int:
     if not upload.exists():
         raise UsageError(f"{upload} does not exist.")
     seconds = arguments.minutes * 60 if arguments.minutes else assignment.config.limits.total_seconds
-    with tempfile.TemporaryDirectory(prefix="mlgrade-rehearsal-") as folder:
-        container = Container(Path(folder), built)
+    with scratch.folder() as folder:
+        container = Container(folder, built)
         if arguments.no_setup:
             container.use_installed_packages()
         else:
@@ -36,6 +36,6 @@ def run(arguments: Namespace) -> int:
     print(rehearsal.log if "max_score" in extra else rehearsal.log + rehearsal.results["output"])
     print(
         f"Gradescope would record {score:g} points. On {arguments.cpus:g} CPU the run takes "
-        f"{rehearsal.seconds:.0f} of {seconds:g} s, and {rehearsal.peak_mb:.0f} of {arguments.cpus * MB_PER_CPU:g} MB."
+        f"{rehearsal.seconds:.0f} of {seconds:g} s, and {rehearsal.peak_mb:.0f} of {CONTAINER_MB[arguments.cpus]} MB."
     )
     return int(extra.get("status") != "graded" or (not arguments.path and score < extra["max_score"]))

@@ -7,6 +7,7 @@ from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically, zip_bytes
 from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection
+from mlgrade.judge.progress import progress
 from mlgrade.judge.run import Grader
 from mlgrade.report import terminal
 from mlgrade.result import Result
@@ -20,9 +21,11 @@ def _check_rules(workspace: Workspace) -> Result:
     config, submission = workspace.suite.config, workspace.submission()
     questions = tuple({question for rule in config.rules if rule.targets for question in rule.questions})
     if not questions:
-        return Result(assignment="", deductions=submission.deductions, notes=submission.notes, todos=submission.todos)
-    with Launcher(config.environment.preload) as launcher, terminal.progress() as on_start:
-        return Grader(workspace.suite, launcher).judge(submission, Options(Selection(questions), on_start=on_start))
+        return Result(
+            assignment="", deductions=[*submission.deductions], notes=[*submission.notes], todos=[*submission.todos]
+        )
+    with Launcher(config.environment.preload) as launcher, progress() as on_event:
+        return Grader(workspace.suite, launcher).judge(submission, Options(Selection(questions), on_event=on_event))
 
 
 def run(arguments: Namespace) -> int:

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from mlgrade.errors import UsageError
 from mlgrade.result import Part
 
+PROBES = "probes.py"
 Points = Annotated[float, Meta(ge=0, le=1e6)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Name = Annotated[str, Meta(min_length=1)]
@@ -21,8 +22,8 @@ DottedName = Annotated[str, Meta(pattern=r"^[^\W\d]\w*(\.\w+)*$")]
 Penalty = Literal["zero", "note"] | Points
 
 
-class Table(Struct, forbid_unknown_fields=True, frozen=True):
-    pass
+class Section(Struct, forbid_unknown_fields=True, frozen=True):
+    """A table of a TOML file."""
 
 
 def _check_path(key: str, path: str) -> None:
@@ -37,15 +38,16 @@ def _check_unique(key: str, names: list[str]) -> None:
             raise ValueError(f"`{key}` has {name!r} twice")
 
 
-class Files(Table, frozen=True):
+class Files(Section, frozen=True):
     editable: Annotated[list[Name], Meta(min_length=1)]
     given: list[Name] = []
     locked: list[Name] = []
     settings: list[Name] = []
     data_folder: str = "data"
+    public: list[Name] = []
 
     def __post_init__(self) -> None:
-        for key in ("editable", "given", "locked"):
+        for key in ("editable", "given", "locked", "public"):
             for path in getattr(self, key):
                 _check_path(key, path)
         _check_path("data_folder", self.data_folder)
@@ -56,18 +58,18 @@ class Files(Table, frozen=True):
         return [*self.editable, *self.given, *self.locked]
 
 
-class Environment(Table, frozen=True):
+class Environment(Section, frozen=True):
     packages: list[Annotated[str, Meta(pattern=r"^[\w.-]+$")]] = []
     preload: list[DottedName] = []
 
 
-class Limits(Table, frozen=True):
+class Limits(Section, frozen=True):
     test_seconds: Seconds = 10
     total_seconds: Seconds = 600
     memory_mb: Annotated[int, Meta(ge=16)] = 1024
 
 
-class Question(Table, frozen=True):
+class Question(Section, frozen=True):
     name: Name
     points: Points
     manual: bool = False
@@ -78,7 +80,7 @@ class Question(Table, frozen=True):
         _check_path("root", self.root or "")
 
 
-class Rule(Table, frozen=True):
+class Rule(Section, frozen=True):
     name: Name
     penalty: Penalty
     questions: list[Name] = []
@@ -102,12 +104,12 @@ class Rule(Table, frozen=True):
         return [self.call] if self.call else [*self.forbid, *self.require]
 
 
-class RequiredFile(Table, frozen=True):
+class RequiredFile(Section, frozen=True):
     pattern: Name
     penalty: Penalty = "note"
 
 
-class HandIn(Table, frozen=True):
+class HandInRules(Section, frozen=True):
     archive: list[Name] = []
     required: list[RequiredFile] = []
     format_penalty: Penalty = "note"
@@ -116,7 +118,7 @@ class HandIn(Table, frozen=True):
     whole: bool = False
 
 
-class Late(Table, frozen=True):
+class Late(Section, frozen=True):
     """Extensions are not here, because students get this file."""
 
     percent: Annotated[float, Meta(ge=0, le=100)]
@@ -142,14 +144,14 @@ class Late(Table, frozen=True):
         return ZoneInfo(self.time_zone) if self.time_zone else None
 
 
-class Config(Table, frozen=True):
+class Config(Section, frozen=True):
     title: Name
     files: Files
     questions: Annotated[list[Question], Meta(min_length=1)]
     format: Literal[1] = 1
     environment: Environment = field(default_factory=Environment)
     limits: Limits = field(default_factory=Limits)
-    hand_in: HandIn = field(default_factory=HandIn)
+    hand_in: HandInRules = field(default_factory=HandInRules)
     rules: list[Rule] = []
     late: Late | None = None
 
@@ -207,7 +209,7 @@ def _reword(problem: str) -> str:
     problem = problem.replace("Object missing required field", "missing key")
     problem = re.sub(r"Invalid enum value (.*)", r"\1 is not an allowed value", problem)
     if unknown := re.fullmatch(r"unknown key `(.*)`", problem):
-        keys = [key for table in Table.__subclasses__() for key in table.__struct_fields__]
+        keys = [key for table in Section.__subclasses__() for key in table.__struct_fields__]
         for close in difflib.get_close_matches(unknown[1].lower(), keys, 1):
             return f"{problem}; " + (
                 "it belongs in another table." if close == unknown[1] else f"did you mean `{close}`?"

@@ -20,7 +20,7 @@ class Data:
     home: Path
     checksum: str
     label: str
-    is_handouts: bool
+    thresholds_hold: bool  # as written; otherwise they are derived from the reference's scores
 
     @property
     def folder(self) -> Path:
@@ -34,7 +34,7 @@ def read_dataset(path: Path) -> dict[str, Any]:
 def open_data(assignment: Assignment, stand_in: bool) -> Data:
     """The data as it is on disk. A stand-in is made when asked for, and never put in the real data's place."""
     if not assignment.dataset.exists():
-        return Data(assignment.dataset.parent / "real", "", "none", is_handouts=True)
+        return Data(assignment.dataset.parent / "real", "", "none", thresholds_hold=True)
     dataset = read_dataset(assignment.dataset)
     home = assignment.dataset.parent / ("stand-in" if stand_in else "real")
     if stand_in:
@@ -50,9 +50,9 @@ def open_data(assignment: Assignment, stand_in: bool) -> Data:
             "with your own copy. To try things out without it, add --stand-in."
         )
     digest = checksum(list_tree(home / "files"))
-    is_handouts = not stand_in and digest == dataset.get("HANDOUT_CHECKSUM")
-    kind = "stand-in" if stand_in else "the handout's data" if is_handouts else "data supplied by the course"
-    return Data(home, digest, f"{kind} ({digest[:8]})", is_handouts)
+    stated = dataset.get("HANDOUT_CHECKSUM")
+    kind = "stand-in" if stand_in else "the handout's data" if digest == stated else "data supplied by the course"
+    return Data(home, digest, f"{kind} ({digest[:8]})", not stand_in and stated in (None, digest))
 
 
 def install_data(assignment: Assignment, source: Path | None) -> None:

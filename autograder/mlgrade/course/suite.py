@@ -8,28 +8,34 @@ from typing import Any, Literal
 import msgspec
 
 from mlgrade import wire
+from mlgrade.course.assignment import Assignment
 from mlgrade.course.config import Config
+from mlgrade.course.data import Data
 from mlgrade.errors import UsageError
 
 RECORDING = "recorded.bin"
-PROBES = "probes.py"
+HANDOUT = "handout.md"
 CHECKS = "checks"  # the folder of the student zip that holds the public part of the suite
 
 
-class Recording(msgspec.Struct, kw_only=True):
+class Recording(msgspec.Struct, kw_only=True, frozen=True):
     """What was derived from the reference, for one version of the suite and one set of data.
 
-    `outputs` and `baselines` are keyed by test, as "public/test_x.py::test_y".
+    `outputs`, `baselines` and `calls` are keyed by test, as "public/test_x.py::test_y". Format 1 has no `packages`,
+    `calls` or `suite_lines`, and none of the arguments behind `outputs`.
     """
 
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     fingerprint: str
     data_checksum: str
     data_label: str
     handout_thresholds: bool
     stencil: dict[str, bytes]
-    outputs: dict[str, list[Any]] = {}
+    packages: dict[str, str] = {}
+    outputs: dict[str, list[Any]] = {}  # the answers of the `reference` fixture
     baselines: dict[str, dict[str, float]] = {}
+    calls: dict[str, dict[str, list[Any]]] = {}  # by name: an outline of each result, and a sketch of its arguments
+    suite_lines: dict[str, list[int]] = {}  # by file: the lines of suite code that ran beside the reference
 
     def to_bytes(self) -> bytes:
         buffer = BytesIO()
@@ -48,7 +54,9 @@ class Recording(msgspec.Struct, kw_only=True):
         def public(by_test: dict[str, Any]) -> dict[str, Any]:
             return {test: value for test, value in by_test.items() if test.startswith("public/")}
 
-        return msgspec.structs.replace(self, outputs=public(self.outputs), baselines=public(self.baselines))
+        lines = {file: lines for file, lines in self.suite_lines.items() if not file.startswith("hidden/")}
+        by_test = {key: public(getattr(self, key)) for key in ("outputs", "baselines", "calls")}
+        return msgspec.structs.replace(self, suite_lines=lines, **by_test)
 
 
 @dataclass(frozen=True)
@@ -60,3 +68,9 @@ class Suite:
     data_folder: Path
     recording: Recording
     secrets: tuple[Path, ...] = ()
+
+    @classmethod
+    def of(cls, assignment: Assignment, data: Data, recording: Recording) -> "Suite":
+        folder = assignment.suite
+        secrets = folder, folder / "hidden", assignment.solution, data.folder, data.home / RECORDING
+        return cls(assignment.name, assignment.config, folder, assignment.dataset, data.folder, recording, secrets)

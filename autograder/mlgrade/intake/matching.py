@@ -4,8 +4,9 @@ import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 
+from mlgrade.intake.members import Member, Refusal
 from mlgrade.intake.source import is_unchanged
-from mlgrade.intake.upload import Member, Refusal, is_archive
+from mlgrade.intake.upload import is_archive
 
 MAX_CANDIDATES = 50
 MAX_HELPERS = 500

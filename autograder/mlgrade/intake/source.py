@@ -3,7 +3,7 @@
 import ast
 import re
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -27,7 +27,7 @@ def _parse(source: bytes) -> ast.Module | None:
             return None
 
 
-def locate(files: dict[str, bytes], file: str, line: int) -> Location | None:
+def locate(files: Mapping[str, bytes], file: str, line: int) -> Location | None:
     """A place in the submission, with its code; None if there is no such place."""
     if layout := layout_of(files.get(file, b"")):
         return layout.locate(line)
@@ -37,7 +37,7 @@ def locate(files: dict[str, bytes], file: str, line: int) -> Location | None:
     return Location(file, line, lines[line - 1].decode("utf-8-sig", "replace").strip()[:200])
 
 
-def find_definition(files: dict[str, bytes], root: str, dotted: str) -> Location | None:
+def find_definition(files: Mapping[str, bytes], root: str, dotted: str) -> Location | None:
     """Where "module.Class.method" is defined, or failing that the nearest definition around it."""
     names = dotted.split(".")
     for split in range(1, len(names)):
@@ -63,7 +63,7 @@ def _open_task(node: ast.AST) -> str | None:
     return None
 
 
-def open_todos(files: dict[str, bytes], names: Collection[str]) -> Iterator[Note]:
+def open_todos(files: Mapping[str, bytes], names: Collection[str]) -> Iterator[Note]:
     """The stencil's TODOs that still stand, except those left unreachable after a `return`."""
     for name in names:
         tree = parse(files[name]) if name.endswith(".py") and name in files else None

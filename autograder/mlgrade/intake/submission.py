@@ -1,6 +1,7 @@
 """The files to grade, and what the hand-in rules say about the upload."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
@@ -15,42 +16,58 @@ from mlgrade.intake.matching import (
     names_before_upload,
     plain_name,
 )
-from mlgrade.intake.source import first_edit_outside_todos, is_unchanged, open_todos
-from mlgrade.intake.upload import Member, Refusal, Upload, is_archive
+from mlgrade.intake.members import Member, Refusal
+from mlgrade.intake.source import first_edit_outside_todos, is_unchanged, locate, open_todos
+from mlgrade.intake.upload import Upload, is_archive
 from mlgrade.notebook.convert import Converted, convert
 from mlgrade.notebook.document import NotANotebook
 from mlgrade.result import Deduction, Location, Note
 
 
-@dataclass
+@dataclass(frozen=True)
 class Submission:
-    """`files` is the stencil with the student's work laid over it; `own` names the part that they wrote."""
+    """`files` is the stencil with the student's work laid over it; `own` names the part that is theirs to write."""
+
+    files: Mapping[str, bytes]
+    own: Sequence[str]
+    unusable: Mapping[str, str]
+    notes: Sequence[Note]
+    todos: Sequence[Note]
+    deductions: Sequence[Deduction]
+
+    def locate(self, file: str, line: int) -> Location | None:
+        return locate(self.files, file, line)
+
+
+def penalty(
+    rule: str, cost: Penalty, reason: str, question: str | None = None, at: Location | None = None
+) -> Deduction | Note:
+    if cost in ("note", 0):
+        return Note(f"{reason} This costs no points.", at)
+    return Deduction(rule, reason, None if isinstance(cost, str) else cost, question, at)
+
+
+@dataclass
+class _Draft:
+    """A submission while it is being put together."""
 
     files: dict[str, bytes]
-    own: list[str] = field(default_factory=list)
+    own: list[str]
     unusable: dict[str, str] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
     todos: list[Note] = field(default_factory=list)
     deductions: list[Deduction] = field(default_factory=list)
 
-    def penalise(
-        self,
-        rule: str,
-        penalty: Penalty,
-        reason: str,
-        question: str | None = None,
-        at: Location | None = None,
-    ) -> None:
-        if penalty in ("note", 0):
-            self.notes.append(Note(f"{reason} This costs no points.", at))
+    def penalise(self, rule: str, cost: Penalty, reason: str) -> None:
+        if isinstance(remark := penalty(rule, cost, reason), Note):
+            self.notes.append(remark)
         else:
-            points = None if isinstance(penalty, str) else penalty
-            self.deductions.append(Deduction(rule, reason, points, question, at))
+            self.deductions.append(remark)
 
 
 def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known: bool = True) -> Submission:
     """Raises Refusal when nothing can be graded."""
-    submission = Submission(dict(stencil))
+    submission = _Draft(dict(stencil), list(config.files.editable))
     with Upload() as upload:
         members = upload.members(path)
         candidates = find_candidates(members, config.files.all)
@@ -74,7 +91,7 @@ def take_in(path: Path, config: Config, stencil: dict[str, bytes], name_is_known
         _check_archive_name(submission, config, chosen)
     if name_is_known and config.hand_in.whole:
         _check_folders(submission, config, chosen)
-    return submission
+    return Submission(**vars(submission))
 
 
 def _offer_renamed_notebooks(config: Config, members: list[Member], candidates: dict[str, list[Member]]) -> None:
@@ -86,7 +103,7 @@ def _offer_renamed_notebooks(config: Config, members: list[Member], candidates: 
             candidates[name] = spare
 
 
-def _as_python(submission: Submission, config: Config, name: str, original: bytes) -> str:
+def _as_python(submission: _Draft, config: Config, name: str, original: bytes) -> str:
     """Puts x.py in the place of x.ipynb, and of any export of that name. Returns the name of the file to import."""
     if not name.endswith(".ipynb"):
         return name
@@ -110,7 +127,7 @@ def _as_python(submission: Submission, config: Config, name: str, original: byte
     return module
 
 
-def _choose(submission: Submission, config: Config, candidates: dict[str, list[Member]]) -> dict[str, Member]:
+def _choose(submission: _Draft, config: Config, candidates: dict[str, list[Member]]) -> dict[str, Member]:
     chosen = {}
     for name, found in candidates.items():
         # A flat `util.py` could be either of two given files; one that is the other's copy is not this one.
@@ -134,7 +151,7 @@ def _choose(submission: Submission, config: Config, candidates: dict[str, list[M
     return chosen
 
 
-def _is_another_file(submission: Submission, name: str, member: Member, candidates: dict[str, list[Member]]) -> bool:
+def _is_another_file(submission: _Draft, name: str, member: Member, candidates: dict[str, list[Member]]) -> bool:
     """Of the expected files that a member could be, it is the one with which it shares most lines."""
     homes = [home for home, found in candidates.items() if member in found]
     if len(homes) == 1:
@@ -143,14 +160,14 @@ def _is_another_file(submission: Submission, name: str, member: Member, candidat
     return name != max(homes, key=lambda home: len(lines & set(submission.files[home].splitlines())))
 
 
-def _adopt(submission: Submission, config: Config, name: str, content: bytes) -> None:
+def _adopt(submission: _Draft, config: Config, name: str, content: bytes) -> None:
     original, rules = submission.files[name], config.hand_in
     if name in config.files.locked:
         if not is_unchanged(name, original, content, config.files.settings):
             submission.penalise("locked", rules.locked_penalty, f"{name} was modified, and must not be.")
         return
     submission.files[name] = content
-    if name in config.files.editable or not is_unchanged(name, original, content):
+    if name not in config.files.editable and not is_unchanged(name, original, content):
         submission.own.append(name)
     is_module = name in config.files.editable and not name.endswith(".ipynb")
     if is_module and (line := first_edit_outside_todos(original, content)):
@@ -162,7 +179,7 @@ def matches_pattern(path: PurePosixPath, pattern: str) -> bool:
     return any(fnmatchcase(name, pattern.casefold()) for name in (path.name.casefold(), plain_name(path.name)))
 
 
-def _check_required(submission: Submission, config: Config, members: list[Member]) -> None:
+def _check_required(submission: _Draft, config: Config, members: list[Member]) -> None:
     for required in config.hand_in.required:
         usable = (member for member in members if member.size and not member.is_link)
         if found := next((member for member in usable if matches_pattern(member.path, required.pattern)), None):
@@ -179,7 +196,7 @@ def fits_template(name: str, template: str) -> bool:
     return bool(re.fullmatch("".join(fields.get(part) or re.escape(part) for part in parts), name, re.IGNORECASE))
 
 
-def _check_archive_name(submission: Submission, config: Config, chosen: dict[str, Member]) -> None:
+def _check_archive_name(submission: _Draft, config: Config, chosen: dict[str, Member]) -> None:
     archives = [part for member in chosen.values() for part in member.path.parts[:-1] if is_archive(part)]
     names = {name for archive in set(archives) for name in names_before_upload(archive)}
     templates = config.hand_in.archive
@@ -188,7 +205,7 @@ def _check_archive_name(submission: Submission, config: Config, chosen: dict[str
         submission.penalise("format", config.hand_in.format_penalty, reason)
 
 
-def _check_folders(submission: Submission, config: Config, chosen: dict[str, Member]) -> None:
+def _check_folders(submission: _Draft, config: Config, chosen: dict[str, Member]) -> None:
     """Only in an archive: loose files lose their folders on the way, through no fault of the student's."""
     for name in config.files.editable:
         home, member = PurePosixPath(name).parent.name, chosen.get(name)

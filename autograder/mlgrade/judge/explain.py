@@ -4,14 +4,11 @@ import builtins
 import re
 
 from mlgrade.course.config import Config, Rule
-from mlgrade.failure import Failure
+from mlgrade.failure import Failure, grader_error
 from mlgrade.result import Location, Outcome
 from mlgrade.sandbox.monitor import MAX_PROCESSES, Allowance, Exceeded
 from mlgrade.sandbox.worker import Stopped
 from mlgrade.worker.protocol import Habit, HabitSeen, Raised
-
-# Raised by suite code that holds a student's value, these mean that the value is not what was asked for.
-UNUSABLE_VALUE = (TypeError, ValueError, LookupError, AttributeError)
 
 _GUARD = 'Put script code under `if __name__ == "__main__":`.'
 _HABITS: dict[Habit, str] = {
@@ -40,7 +37,6 @@ _PYTHON_2 = re.compile(
     r"|multiple exception types must be|No module named 'cPickle'|no attribute 'iteritems'"
 )
 _NO_MEMORY = re.compile(r"can't allocate memory|Insufficient memory|std::bad_alloc|Cannot allocate memory")
-_UNWRITTEN = re.compile(r"not (yet )?implemented", re.IGNORECASE)
 
 
 def builtin_name(family: str) -> str:
@@ -56,12 +52,8 @@ def explain_error(raised: Raised, location: Location | None, config: Config) -> 
     family, text = builtin_name(raised.family), f"{raised.kind}: {raised.message}"[:1100]
     failure = Failure(f"Your code raised {family}.", detail=text, outcome=Outcome.CRASHED, location=location)
     failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
-    if raised.by_student and (family == "NotImplementedError" or _UNWRITTEN.search(raised.message)):
-        failure.outcome, failure.problem, failure.detail = (
-            Outcome.NOT_IMPLEMENTED,
-            "Not written yet.",
-            raised.message,
-        )
+    if raised.cause == "unwritten":
+        failure.outcome, failure.problem, failure.detail = Outcome.NOT_IMPLEMENTED, "Not written yet.", raised.message
     elif family == "MemoryError" or _NO_MEMORY.search(text):
         return _out_of_memory(config.limits.memory_mb, location)
     elif _PYTHON_2.search(text):
@@ -73,11 +65,12 @@ def explain_error(raised: Raised, location: Location | None, config: Config) -> 
         failure.problem = "An import failed."
         packages = ", ".join(sorted({"numpy", *config.environment.packages}))
         failure.hint = f"Hand in your own helper files. The packages installed are: {packages}."
-    elif raised.kind == "Unusable":
+    elif raised.cause == "unusable file":
         failure.problem, failure.detail = "This file could not be graded.", raised.message
     elif not location:
         failure.problem = f"Using your code as the handout describes raised {family}."
-        failure.staff_note = f"No line of the student's was running: {text} ({raised.trace[:500]})"
+    if raised.origin == "suite":
+        failure.staff_note, failure.trace = text, f"{family} at {raised.trace[:500]}"
     return failure
 
 
@@ -101,6 +94,8 @@ def explain_stop(stopped: Stopped, location: Location | None, allowance: Allowan
             return Failure(problem, hint, outcome=Outcome.TOO_SLOW, location=location)
         case Exceeded.DEADLINE:
             return out_of_time(location)
+        case Exceeded.KILLED:
+            return grader_error("The worker was killed from outside, as when a machine runs out of memory.")
         case Exceeded.PROCESSES:
             problem = f"Your code started more than {MAX_PROCESSES} processes."
         case None:

@@ -2,9 +2,8 @@
 
 import math
 import statistics
-from collections.abc import Callable, Sequence
-from functools import partialmethod
-from typing import Any
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, TypedDict, Unpack
 
 import numpy as np
 
@@ -15,11 +14,29 @@ from mlgrade.result import Exhibit, Measurement
 
 _CURVE_POINTS = 200
 _RECORDED_ATTEMPTS = 3
+Metric = float | Callable[[int], float]
+
+
+class Band(TypedDict, total=False):
+    name: str
+    attempts: int
+    credit: float
+    margin: float
+    fixed: bool
+    hint: str | Callable[[], str]
 
 
 class Grade:
-    def __init__(self, baselines: dict[str, float], derive: bool, recording: bool, calibrating: bool = False) -> None:
-        self._baselines, self._derive, self._recording = baselines, derive, recording
+    def __init__(
+        self,
+        baselines: Mapping[str, float],
+        derive: bool,
+        recording: bool,
+        calibrating: bool = False,
+        rules: Collection[str] = (),
+    ) -> None:
+        self.baselines, self._derive, self._recording, self._rules = dict(baselines), derive, recording, rules
+        self.interruption: Failure | None = None  # what kept us from making a further attempt
         self.is_calibrating = calibrating
         self.fraction = 1.0
         self.problem = self.hint = self.deferred = ""
@@ -36,6 +53,8 @@ class Grade:
 
     def break_rule(self, name: str, reason: str) -> None:
         """Apply the penalty of a rule in assignment.toml that only a test can decide, such as a running time."""
+        if name not in self._rules:
+            raise UsageError(f"assignment.toml has no rule named {name!r}.")
         self.broken_rules[name] = reason
 
     def defer(self, reason: str) -> None:
@@ -45,7 +64,7 @@ class Grade:
     def _hold(
         self,
         higher_is_better: bool,
-        value: float | Callable[[int], float],
+        value: Metric,
         full: float | None = None,
         partial: float | None = None,
         *,
@@ -62,17 +81,15 @@ class Grade:
             return as_number(value(attempt) if callable(value) else value, name)
 
         values = [measure(0)]
-        if self._derive and not fixed:
+        if full is None or (self._derive and not fixed):
             if self._recording:
                 values += [measure(attempt) for attempt in range(1, min(attempts, _RECORDED_ATTEMPTS))]
-                self._baselines[name] = statistics.median(values)
-            if name not in self._baselines:
+                self.baselines[name] = statistics.median(values)
+            if name not in self.baselines:
                 raise UsageError(f"No score of the reference is recorded for {name!r}.")
             has_partial_band = partial is not None or full is None
             full, easier = self._derived_band(name, sign * margin)
             partial = easier if has_partial_band else None
-        if full is None:
-            raise UsageError(f"{name!r} needs a `full` threshold for the handout's data.")
         partial = full if partial is None else partial
         if not sign * partial <= sign * full:
             raise UsageError(f"{name!r}: the partial threshold {partial} is harder than the full one, {full}.")
@@ -81,7 +98,8 @@ class Grade:
         while len(values) < attempts and near <= max(sign * seen for seen in values) < sign * full:
             try:
                 values.append(measure(len(values)))
-            except Failure:  # a further try can only help
+            except Failure as failure:  # a further try can only help
+                self.interruption = failure if failure.outcome.is_provisional else self.interruption
                 break
         best = max(values, key=lambda seen: sign * seen)
         self.measurements.append(
@@ -94,22 +112,31 @@ class Grade:
             raise Failure(f"The {name} misses the target.", advice)
         self.partial(credit, f"The {name} earns partial credit.", advice)
 
-    def target(self, full: float, *, name: str = "score", margin: float = 0.05) -> float:
+    def target(self, full: float | None = None, *, name: str = "score", margin: float = 0.05) -> float:
         """Where `at_least` gives full points, so that a search can stop there. The reference's search never stops."""
-        if not self._derive:
+        if full is not None and not self._derive:
             return full
-        if self._recording or name not in self._baselines:
+        if self._recording or name not in self.baselines:
             return math.inf
         return self._derived_band(name, margin)[0]
 
     def _derived_band(self, name: str, margin: float) -> tuple[float, float]:
         """The full and partial thresholds, from the reference's score. `margin` is negative where lower is better."""
-        step = margin * abs(self._baselines[name])
-        full = self._baselines[name] - step
+        step = margin * abs(self.baselines[name])
+        full = self.baselines[name] - step
         return full, full - 2 * step
 
-    at_least = partialmethod(_hold, True)
-    at_most = partialmethod(_hold, False)
+    def at_least(
+        self, value: Metric, full: float | None = None, partial: float | None = None, **more: Unpack[Band]
+    ) -> None:
+        """All of the test's points at `full`, the share `credit` at `partial`, and none below."""
+        self._hold(True, value, full, partial, **more)
+
+    def at_most(
+        self, value: Metric, full: float | None = None, partial: float | None = None, **more: Unpack[Band]
+    ) -> None:
+        """As `at_least`, for a metric that is better when lower."""
+        self._hold(False, value, full, partial, **more)
 
     def show_curve(self, title: str, values: Sequence[float] | np.ndarray) -> None:
         series = np.asarray(values, float).ravel()

@@ -7,27 +7,31 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+from mlgrade.judge.check_run import CheckRun
+from mlgrade.judge.grading import Grading
 from mlgrade.judge.student import Student
-from mlgrade.judge.workers import Turn, Workers
+from mlgrade.judge.workers import Capacity, Workers
 
 
 @dataclass(frozen=True)
 class HeadStart:
-    """What `workers` sees counts only if the test runs, so that a result does not depend on the number of cores."""
+    """`run` counts only if the test is not blocked, so that a result does not depend on the number of cores."""
 
-    workers: Workers
+    run: CheckRun
     student: Student
     value: Future[Any]
     close: Callable[[], None]
 
 
 @contextmanager
-def started_early(workers: Workers, turn: Turn, work: Callable[[Student], Any]) -> Iterator[HeadStart]:
-    """Leaving, or an earlier `close`, stops the work if it is still going on, and frees its room."""
+def started_early(
+    grading: Grading, capacity: Capacity, run: CheckRun, work: Callable[[Student], Any]
+) -> Iterator[HeadStart]:
+    """Leaving, or an earlier `close`, stops the work if it is still going on, and frees its core."""
     is_dropped = threading.Event()
     with ExitStack() as stack:
-        own = stack.enter_context(workers.set_aside(turn, is_dropped.is_set))
-        student = stack.enter_context(own.start())
+        stack.enter_context(capacity.reserve_one())
+        student = stack.enter_context(Workers(grading, capacity, lambda: run, is_dropped.is_set).start())
         pool = stack.enter_context(ThreadPoolExecutor(1))
         stack.callback(is_dropped.set)  # before the pool waits for the work
-        yield HeadStart(own, student, pool.submit(work, student), stack.close)
+        yield HeadStart(run, student, pool.submit(work, student), stack.close)

@@ -2,36 +2,36 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
+from mlgrade.judge.events import Listener
 from mlgrade.judge.plan import Selection
-from mlgrade.result import Check, Location
-from mlgrade.worker.protocol import Aids, Place
+from mlgrade.worker.protocol import Observing
 
 
-def _ignore(*_: object) -> None:
+def _ignore(_: object) -> None:
     pass
+
+
+class Mode(Enum):
+    GRADE = auto()
+    RECORD = auto()  # the submission is the reference, and nothing is recorded yet
+    VERIFY = auto()  # also sketch the arguments of each call, to compare with the recording
+    CALIBRATE = auto()
+    PLAIN_PYTEST = auto()  # pytest chose the tests, so a prerequisite may be absent
 
 
 @dataclass(frozen=True)
 class Options:
-    """`on_start` gets a test, its place in the run, and a way to ask what its worker has printed.
-
-    `on_trace` gets each question with the functions that its result depends on, and `on_prompt` the debugger's words.
-    `on_line` gets each of the student's lines when it first runs in a worker.
-    """
+    """With `fail_fast`, the run ends at the first lost point."""
 
     selection: Selection = field(default_factory=Selection)
+    mode: Mode = Mode.GRADE
+    fail_fast: bool = False
     deadline: float | None = None
     seed: int = 0
     jobs: int = 0
-    recording: bool = False
-    calibrating: bool = False
-    whole_suite: bool = True
     name_is_known: bool = True
-    aids: Aids = field(default_factory=Aids)
+    observing: Observing = field(default_factory=Observing)
     is_cancelled: Callable[[], bool] = bool
-    on_start: Callable[[Check, str, Callable[[], str]], None] = _ignore
-    on_check: Callable[[Check], None] = _ignore
-    on_trace: Callable[[str, set[Place]], None] = _ignore
-    on_line: Callable[[Location], None] | None = None
-    on_prompt: Callable[[str], str | None] = _ignore
+    on_event: Listener = _ignore

@@ -1,49 +1,50 @@
 """Applying the per-question rules of assignment.toml to what the workers saw."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from mlgrade.course.config import Config, Rule
-from mlgrade.errors import UsageError
-from mlgrade.intake.submission import Submission
+from mlgrade.judge.events import Finished
 from mlgrade.judge.explain import explain_rule
-from mlgrade.judge.grade import Grade
-from mlgrade.judge.plan import Step
-from mlgrade.judge.workers import Turn
-from mlgrade.result import Deduction, Location
+from mlgrade.result import EARLIEST_FIRST, Location
 
 
-class Referee:
-    """A rule counts once in each of its questions, however often it is broken."""
+@dataclass(frozen=True)
+class Breach:
+    """`seen_in` is the test that brought it to light."""
 
-    def __init__(self, config: Config, submission: Submission) -> None:
-        self._rules = {rule.name: rule for rule in config.rules}
-        self._submission = submission
-        self._settled: set[tuple[str, str | None]] = set()
+    rule: Rule
+    question: str | None
+    reason: str
+    location: Location | None
+    seen_in: Finished
 
-    def review(self, step: Step, turn: Turn, grade: Grade) -> Deduction | None:
-        """The first deduction that this test brought to light, if any."""
-        before = len(self._submission.deductions)
-        for name, (target, location) in turn.rules_seen.items():
-            rule = self._rules[name]
-            if rule.require:
-                self._settled.add((name, step.question.name))
-            else:
-                self._penalise(rule, step.question.name, explain_rule(rule, target), location)
-        for name, reason in grade.broken_rules.items():
-            if name not in self._rules:
-                raise UsageError(f"assignment.toml has no rule named {name!r}.")
-            scopes: list[str | None] = [*self._rules[name].questions]
-            for question in scopes or [None]:
-                self._penalise(self._rules[name], question, reason, None)
-        return next(iter(self._submission.deductions[before:]), None)
 
-    def close(self, steps: list[Step]) -> None:
-        """A required call is missing only if the question earned something without it."""
-        earning = {step.question.name for step in steps if step.check.score}
-        for rule in self._rules.values():
-            for question in rule.questions if rule.require else []:
-                if question in earning:
-                    self._penalise(rule, question, explain_rule(rule, ""), None)
+def _in_one_test(config: Config, test: Finished, required_and_seen: set[tuple[str, str]]) -> Iterator[Breach]:
+    run, question = test.run, test.check.question
+    for rule in config.rules:
+        if rule.require:
+            # A required call is missing only if the question earned something without it.
+            is_due = question in rule.questions and run.test.is_wanted and test.check.score
+            if is_due and (rule.name, question) not in required_and_seen:
+                yield Breach(rule, question, explain_rule(rule, ""), None, test)
+        elif rule.name in run.rules_seen:
+            target, location = run.rules_seen[rule.name]
+            yield Breach(rule, question, explain_rule(rule, target), location, test)
+        if rule.name in run.grade.broken_rules:
+            for scope in rule.questions or [""]:
+                yield Breach(rule, scope or None, run.grade.broken_rules[rule.name], None, test)
 
-    def _penalise(self, rule: Rule, question: str | None, reason: str, location: Location | None) -> None:
-        if (rule.name, question) not in self._settled:
-            self._settled.add((rule.name, question))
-            self._submission.penalise(rule.name, rule.penalty, reason, question, location)
+
+def breaches(config: Config, tests: list[Finished]) -> list[Breach]:
+    """A rule counts once in each of its questions, for the test that students see first."""
+    seen = {(name, test.check.question) for test in tests for name in test.run.rules_seen}
+    # The call might have come in a test that we failed to run.
+    seen |= {
+        (rule.name, test.check.question) for test in tests if test.check.outcome.is_provisional for rule in config.rules
+    }
+    found: dict[tuple[str, str | None], Breach] = {}
+    for test in sorted(tests, key=lambda test: EARLIEST_FIRST.index(test.check.visibility)):
+        for breach in _in_one_test(config, test, seen):
+            found.setdefault((breach.rule.name, breach.question), breach)
+    return list(found.values())

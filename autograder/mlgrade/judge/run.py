@@ -15,12 +15,14 @@ import pytest
 
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
+from mlgrade.intake.members import Refusal
 from mlgrade.intake.submission import Submission, take_in
-from mlgrade.intake.upload import Refusal
+from mlgrade.judge.grading import Grading
 from mlgrade.judge.options import Options
+from mlgrade.judge.plan import Selection
 from mlgrade.judge.plugin import Judge
 from mlgrade.result import Result
-from mlgrade.sandbox.canary import LESSER_GAPS, find_gaps
+from mlgrade.sandbox.canary import check_boundary
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.sandbox.machine import private_mb
 from mlgrade.worker.boundary import available_layers
@@ -29,7 +31,7 @@ from mlgrade.worker.protocol import Layers
 _GARBAGE_MB = 32
 _PYTEST = """--disable-plugin-autoload --import-mode=importlib --capture=no --tb=short -q -W ignore
 -p no:cacheprovider -p no:faulthandler -p no:junitxml -p no:doctest -p no:logging -p no:stepwise
--p no:pastebin -p no:unraisableexception -p no:threadexception -p no:skipping"""
+-p no:pastebin -p no:unraisableexception -p no:threadexception"""
 
 
 @dataclass(frozen=True)
@@ -42,14 +44,8 @@ class Grader:
 
     def check_boundary(self, secrets: Iterable[Path] = (), on_gradescope: bool = False) -> list[str]:
         """Raises unless other people's code can be run safely here; returns the gaps that are tolerated."""
-        gaps = find_gaps(self.launcher, self.layers or available_layers(), [*self.suite.secrets, *secrets])
-        if set(gaps) - (LESSER_GAPS if on_gradescope else set()):
-            raise UsageError(
-                f"Student code cannot be confined on this machine: it could {', '.join(gaps)}. "
-                "Grade on Linux 5.13 or later, or in a container (see the TA guide). "
-                "If you trust the code, add --trust."
-            )
-        return gaps
+        layers = self.layers or available_layers()
+        return check_boundary(self.launcher, layers, [*self.suite.secrets, *secrets], on_gradescope)
 
     def grade(self, upload: Path, options: Options) -> Result:
         started, suite, held_mb = time.monotonic(), self.suite, private_mb(psutil.Process())
@@ -68,9 +64,12 @@ class Grader:
         suite = self.suite
         return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=suite.config.rubric)
 
+    def grading(self, submission: Submission, options: Options) -> Grading:
+        return Grading(self.suite, submission, self.launcher, self.layers or available_layers(), options)
+
     def judge(self, submission: Submission, options: Options) -> Result:
         folder = self.suite.folder
-        judge = Judge(self.suite, submission, self.launcher, self.layers or available_layers(), options)
+        judge = Judge(self.grading(submission, options))
         tests = [str(folder / kind) for kind in ("public", "hidden") if (folder / kind).is_dir()]
         if not tests:
             raise UsageError(f"{folder} has neither public/ nor hidden/ tests.")
@@ -83,10 +82,11 @@ class Grader:
             status = pytest.main([*_PYTEST.split(), *settings, *tests], plugins=[judge])
         if status == pytest.ExitCode.INTERRUPTED and not judge.errors:
             raise KeyboardInterrupt
-        if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
+        is_cut_short = not (judge.is_complete or judge.errors or options.fail_fast)
+        if is_cut_short or status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
             judge.errors.append(f"The suite could not be run: {log.getvalue()[-2000:]}")
         result = judge.result()
-        if not (result.checks or result.error or options.selection.fixtures or options.selection.names):
+        if not (result.checks or result.error) and options.selection == Selection():
             result.error = f"There are no tests to run in {folder}."
         return result
 

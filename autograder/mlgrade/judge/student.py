@@ -22,6 +22,11 @@ class Call:
     def request(self) -> list[Any]:
         return [self.origin, self.names, self.args, self.kwargs]
 
+    @property
+    def key(self) -> str:
+        """The same for the student's call and the reference's."""
+        return self.name or ".".join(self.names)
+
     def __str__(self) -> str:
         arguments = [
             *map(describe, self.args),

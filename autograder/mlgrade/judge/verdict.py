@@ -1,87 +1,102 @@
-"""Filling in a check from how its test ended."""
+"""From a test's run to its check. Nothing here changes its arguments."""
 
-import re
-import traceback
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pytest
+from msgspec.structs import replace
 
-from mlgrade.errors import UsageError
-from mlgrade.failure import Failure
-from mlgrade.judge import marks
-from mlgrade.judge.explain import UNUSABLE_VALUE
-from mlgrade.judge.grade import Grade
-from mlgrade.judge.plan import Step, is_points
-from mlgrade.judge.workers import Turn
-from mlgrade.result import Outcome
+from mlgrade.failure import Failure, grader_error
+from mlgrade.intake.source import find_definition
+from mlgrade.judge import decorators
+from mlgrade.judge.blame import blame_test_error
+from mlgrade.judge.check_run import CheckRun
+from mlgrade.judge.grading import Grading
+from mlgrade.judge.plan import is_points
+from mlgrade.result import EARLIEST_FIRST, Check, Outcome
 
-GRADER_ERROR = "The autograder failed here, through no fault of yours. Please tell the course staff."
 _OUTPUT_LINES, _OUTPUT_CHARACTERS = 8, 1500
-
-
-def _staff_trace(error: BaseException) -> str:
-    if isinstance(error, UsageError):
-        return str(error)
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if "site-packages" not in frame.filename]
-    places = " > ".join(f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames[-4:])
-    return f"{type(error).__name__}: {str(error)[:1000]} ({places})"
-
-
-def as_failure(error: BaseException, turn: Turn) -> Failure:
-    """Whose fault an exception is. Before the student's code has returned anything, it is ours."""
-    if isinstance(error, Failure):
-        return error
-    if turn.has_values and isinstance(error, AssertionError | pytest.fail.Exception):
-        # Of pytest's account, keep the author's message, or else the comparison; the rest is the test's source.
-        message, *comparison = re.split(r"(?:^|\n)(?=assert )", str(error).strip(), maxsplit=1)
-        return Failure("The result is wrong.", detail=(message or "".join(comparison).partition("\n")[0])[:1000])
-    if turn.has_values and isinstance(error, UNUSABLE_VALUE):
-        hint = "Compare the type and shape of what you return with the docstring."
-        detail = f"{type(error).__name__}: {str(error)[:300]}"
-        return Failure("The result is not of the kind asked for.", hint, detail, staff_note=_staff_trace(error))
-    return Failure(GRADER_ERROR, outcome=Outcome.GRADER_ERROR, staff_note=_staff_trace(error))
 
 
 def plain_number(value: Any) -> Any:
     return value.item() if isinstance(value, np.generic) else value
 
 
-def decide(step: Step, turn: Turn, grade: Grade, failure: Failure | None, printed: str) -> None:
-    check, weight = step.check, step.check.max_score or 0
-    score = plain_number(marks.take(step.test, "score"))
+def is_left_out(run: CheckRun) -> bool:
+    return isinstance(run.error, pytest.skip.Exception) and not run.test.blank.max_score
+
+
+def _blocked(check: Check, cause: Check) -> Failure:
+    is_secret = EARLIEST_FIRST.index(cause.visibility) > EARLIEST_FIRST.index(check.visibility)
+    name = "a test that is not shown yet" if is_secret else f'"{cause.title}"'
+    if cause.outcome.is_provisional:
+        return Failure(f"Not run, because {name} was not graded.", outcome=cause.outcome)
+    return Failure(
+        f"Not run, because of {name}." if is_secret else f"Not run: fix {name} first.", outcome=Outcome.BLOCKED
+    )
+
+
+def _how_it_ended(run: CheckRun, sources: list[CheckRun], grading: Grading) -> Failure | None:
+    if run.blocked_by:
+        return _blocked(run.test.blank, run.blocked_by)
+    error, returned = run.error, plain_number(run.returned)
+    if returned is False:
+        error = error or AssertionError("The test returned False.")
+    if error and not is_left_out(run):
+        return blame_test_error(error, [run, *sources], grading.suite.recording)
+    if returned is None or returned is True:
+        return None
+    return grader_error(f"The test returned a {type(returned).__name__}, which says neither pass nor fail. Assert it.")
+
+
+def _score(run: CheckRun, failure: Failure | None) -> tuple[float, Failure | None]:
+    weight, grade, score = run.test.blank.max_score or 0, run.grade, plain_number(run.set_score)
     if score is None:
         score = 0 if failure else weight * grade.fraction
     elif not is_points(score) or score > weight:
-        note = f"set_score({score!r}) is not a score between 0 and {weight}."
-        failure, score = Failure(GRADER_ERROR, outcome=Outcome.GRADER_ERROR, staff_note=note), 0
+        return 0, grader_error(f"set_score({score!r}) is not a score between 0 and {weight}.")
     if not failure and grade.deferred:
         failure = Failure(grade.deferred, outcome=Outcome.UNFINISHED)
     if not failure and (score < weight or grade.fraction < 1):
         outcome = Outcome.PARTIAL if score else Outcome.WRONG
         failure = Failure(grade.problem or "The result is not fully right.", grade.hint, outcome=outcome)
-    check.score = round(score, 4)
-    check.measurements, check.peak_mb = grade.measurements, round(turn.peak_mb)
-    check.time_share = round(turn.time_share, 3)
-    if check.public:
-        check.exhibits, check.output = grade.exhibits, printed[-_OUTPUT_CHARACTERS:]
-    check.outcome = failure.outcome if failure else Outcome.PASSED
-    if failure:
-        _explain(step, turn, failure)
+    if failure and not failure.outcome.is_provisional:
+        failure = run.trouble or grade.interruption or failure
+    return round(score, 4), failure
 
 
-def _explain(step: Step, turn: Turn, failure: Failure) -> None:
-    check = step.check
-    check.problem, check.hint, check.location = failure.problem, failure.hint, failure.location
-    check.staff_note = failure.staff_note
-    if failure.outcome in (Outcome.GRADER_ERROR, Outcome.BLOCKED):
-        return
-    call = failure.call or str(turn.last_call or "")
-    output = "\n".join((failure.output or turn.output).splitlines()[-_OUTPUT_LINES:])[-_OUTPUT_CHARACTERS:]
+def _explained(check: Check, run: CheckRun, failure: Failure, grading: Grading) -> Check:
+    check = replace(check, problem=failure.problem, staff_note=failure.staff_note, trace=failure.trace)
+    if run.blocked_by or failure.outcome is Outcome.GRADER_ERROR:
+        return replace(check, blocked_by=run.blocked_by.title if run.blocked_by else "")
+    call = failure.call or str(run.last_call or "")
+    subject = decorators.read(run.test.function, "about") or (run.last_call.name if run.last_call else "")
+    root = grading.suite.config.root_of(run.test.question)
+    check.location = failure.location or find_definition(grading.submission.files, root, subject)
+    check.hint, check.call = failure.hint, subject
     if check.public:
-        check.problem, check.call, check.output = str(failure), call, check.output + output
-    if replacement := marks.read(step.test, "hide_errors"):
+        printed = (failure.output or run.output).splitlines()[-_OUTPUT_LINES:]
+        check.problem, check.call = failure.text, call or subject
+        check.output += "\n".join(printed)[-_OUTPUT_CHARACTERS:]
+    if replacement := decorators.read(run.test.function, "hide_errors"):
         check.problem, check.hint, check.call, check.location = str(replacement), "", "", None
-    if check.problem != str(failure):
-        check.staff_note = " ".join(filter(None, [call, str(failure), failure.staff_note]))
+    if check.problem != failure.text:
+        check.staff_note = " ".join(filter(None, [call, failure.text, failure.staff_note]))
+    return check
+
+
+def check_of(run: CheckRun, sources: list[CheckRun], grading: Grading) -> Check:
+    """`sources` are the earlier runs that made the fixtures which this one shares."""
+    score, failure = _score(run, _how_it_ended(run, sources, grading))
+    check = replace(
+        run.test.blank,
+        score=score,
+        outcome=failure.outcome if failure else Outcome.PASSED,
+        measurements=run.grade.measurements,
+        seconds=round(run.ended - run.started, 3),
+        peak_mb=round(run.peak_mb),
+        time_share=round(run.time_share, 3),
+    )
+    if check.public:
+        check.exhibits, check.output = run.grade.exhibits, run.printed.getvalue()[-_OUTPUT_CHARACTERS:]
+    return _explained(check, run, failure, grading) if failure else check

@@ -34,14 +34,14 @@ def read_notebook(content: bytes) -> Any:
     return notebook
 
 
-def rewrite_cells(content: bytes, rewrite: Callable[[str, str, int], str]) -> bytes:
-    """Replace each source by `rewrite(source, cell type, cell number)`, and drop every trace of a run."""
+def rewrite_cells(content: bytes, rewrite: Callable[[Any, int], str]) -> bytes:
+    """Replace each source by `rewrite(cell, its number)`, and drop every trace of a run."""
     import nbformat
 
     notebook = read_notebook(content)
     notebook.metadata = {key: value for key, value in notebook.metadata.items() if key == "kernelspec"}
     for number, cell in enumerate(notebook.cells, 1):
-        cell.source = rewrite(cell.source, cell.cell_type, number)
+        cell.source = rewrite(cell, number)
         cell.metadata = {key: value for key, value in cell.metadata.items() if key in ("mlgrade", "tags")}
         pictures = cell.pop("attachments", {})
         if shown := {name: data for name, data in pictures.items() if f"attachment:{name}" in cell.source}:

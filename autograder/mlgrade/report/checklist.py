@@ -13,7 +13,7 @@ def _state(result: Result, part: Part) -> str:
     checks = result.checks_of(part.name)
     if all(check.outcome is Outcome.PASSED for check in checks):
         return "failing" if any(lost.question == part.name for lost in result.deductions) else "done"
-    if terminal.is_untouched(checks):
+    if terminal.is_untouched(checks, result.todos):
         return "in progress" if any(check.score for check in checks) else "not started"
     return "failing"
 
@@ -24,10 +24,9 @@ def show_checklist(console: Console, result: Result) -> None:
         checks = result.checks_of(part.name)
         if _state(result, part) == "failing" or any(check.measurements for check in checks):
             console.print(f"\n{part.name}", style="bold")
-            quiet = (Outcome.PASSED, Outcome.BLOCKED, Outcome.NOT_IMPLEMENTED)
-            terminal.show_checks(
-                console, [check for check in checks if check.outcome not in quiet or check.measurements]
-            )
+            loud = [check for check in checks if check.outcome not in (Outcome.PASSED, Outcome.BLOCKED)]
+            loud = [check for check in loud if not terminal.is_at_a_todo(check, result.todos)]
+            terminal.show_checks(console, [check for check in checks if check in loud or check.measurements])
     console.print()
     terminal.show_remarks(console, result)
     for line in text.staff_lines(result, everything=False):

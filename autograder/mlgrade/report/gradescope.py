@@ -4,11 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from mlgrade.files import write_atomically
 from mlgrade.report import text
-from mlgrade.result import Check, Outcome, Result, Visibility
-
-_MOST_HIDDEN_FIRST: list[Visibility] = ["hidden", "after_published", "after_due_date", "visible"]
+from mlgrade.result import EARLIEST_FIRST, Check, Outcome, Result, Visibility
 
 
 def _test(check: Check) -> dict[str, Any]:
@@ -19,6 +19,8 @@ def _test(check: Check) -> dict[str, Any]:
         "visibility": check.visibility,
         "extra_data": {"question": check.question, "outcome": check.outcome.value},
     }
+    if check.trace:  # without the error's message, which may hold a hidden test's values
+        entry["extra_data"]["trace"] = text.printable(check.trace)
     if check.max_score is not None:
         entry |= {"score": check.score, "max_score": check.max_score}
     return entry | {key: value for key, value in (("number", check.number), ("tags", check.tags)) if value}
@@ -28,19 +30,38 @@ def _remark(name: str, output: str, visibility: Visibility = "visible") -> dict[
     return {"name": name, "status": "failed", "output": output, "visibility": visibility}
 
 
+def _remarks_due(result: Result, visibility: Visibility) -> list[str]:
+    """The status line and the notes that may first be shown at this time."""
+    rank = EARLIEST_FIRST.index(visibility)
+
+    def status_with(count: int) -> str:
+        shown = [check for check in result.checks if check.visibility in EARLIEST_FIRST[:count]]
+        return text.status_line(replace(result, checks=shown)) if count else ""
+
+    status = status_with(rank + 1) if status_with(rank + 1) != status_with(rank) else ""
+    return list(filter(None, [status, *(str(note) for note in result.notes if note.visibility == visibility)]))
+
+
 def to_gradescope(result: Result) -> dict[str, Any]:
-    """The top-level output is always shown, so it holds no total: that would give away the hidden tests."""
-    tests = [_remark(text.deduction_title(lost), text.deduction_text(lost)) for lost in result.deductions]
+    """The top-level output is always shown, so it holds no total, and nothing that only a hidden test caused.
+
+    Gradescope shows no total while any entry is hidden, so only a fault of ours adds one. Other notes for staff
+    are in the log.
+    """
+    tests = [
+        _remark(text.deduction_title(lost), text.deduction_text(lost), lost.visibility) for lost in result.deductions
+    ]
     if result.deductions:
-        shown = (check.visibility for check in result.checks)
-        latest = min(shown, key=_MOST_HIDDEN_FIRST.index, default=_MOST_HIDDEN_FIRST[-1])
+        latest = EARLIEST_FIRST[max((EARLIEST_FIRST.index(check.visibility) for check in result.checks), default=0)]
         tests.append(_remark("Total after deductions", text.score_line(result), latest))
-    if staff := text.staff_lines(result, everything=False):
-        tests.append(_remark("For staff", "\n".join(staff), "hidden"))
+    for visibility in EARLIEST_FIRST[1:]:
+        if remarks := _remarks_due(result, visibility):
+            tests.append(_remark("Notes", text.printable("\n".join(remarks)), visibility))
+    if text.fault_lines(result):
+        tests.append(_remark("For staff", "\n".join(text.staff_lines(result, everything=False)), "hidden"))
     summary = [
-        text.status_line(result),
+        *_remarks_due(result, "visible"),
         *(f"TODO {todo}" for todo in result.todos),
-        *map(str, result.notes),
         text.manual_line(result),
         result.data and f"Data: {result.data}.",
     ]

@@ -1,13 +1,9 @@
-"""A result in the terminal, and progress while it is being made."""
+"""A result in the terminal."""
 
 import sys
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 
 from msgspec.structs import replace
 from rich.console import Console
-from rich.live import Live
 from rich.padding import Padding
 from rich.text import Text
 
@@ -26,41 +22,15 @@ def make_console() -> Console:
     return Console(file=sys.stdout, markup=False, highlight=False, emoji=False, soft_wrap=not sys.stdout.isatty())
 
 
-@contextmanager
-def progress(is_wanted: bool = True) -> Iterator[Callable[[Check, str, Callable[[], str]], None]]:
-    """One line on a terminal: the test that is running, for how long, and the last thing that it printed."""
-    describe: Callable[[], str] = lambda: "Loading..."  # noqa: E731
-
-    def on_start(check: Check, place: str, output: Callable[[], str]) -> None:
-        nonlocal describe
-        started = time.monotonic()
-
-        def describe() -> str:
-            latest = "".join(output().strip().splitlines()[-1:])
-            return f"[{place}] {check.title} ({time.monotonic() - started:.0f} s)  {latest}"
-
-    def line() -> Text:
-        return Text(text.printable(describe()), "dim", no_wrap=True, overflow="ellipsis")
-
-    console = Console(file=sys.stderr)
-    if not (is_wanted and console.is_terminal):
-        yield on_start
-        return
-    with Live(
-        console=console,
-        get_renderable=line,
-        transient=True,
-        refresh_per_second=8,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ):
-        yield on_start
+def is_at_a_todo(check: Check, todos: list[Note]) -> bool:
+    """Not so a NotImplementedError of the student's own, or of a base class, which they need to see."""
+    return check.outcome is Outcome.NOT_IMPLEMENTED and check.location in (None, *(todo.location for todo in todos))
 
 
-def is_untouched(checks: list[Check]) -> bool:
+def is_untouched(checks: list[Check], todos: list[Note]) -> bool:
     """Whether nothing but open TODOs stands in the way."""
     waiting = [check for check in checks if check.outcome not in (Outcome.PASSED, Outcome.BLOCKED)]
-    return bool(waiting) and all(check.outcome is Outcome.NOT_IMPLEMENTED for check in waiting)
+    return bool(waiting) and all(is_at_a_todo(check, todos) for check in waiting)
 
 
 def show_verdict(console: Console, check: Check) -> None:
@@ -115,7 +85,7 @@ def show(result: Result, reveal: bool = False) -> None:
     console.print(f"{result.assignment}. Data: {result.data}.", style="bold")
     for part in result.parts:
         if checks := result.checks_of(part.name):
-            collapsed = bool(result.todos) and is_untouched(checks) and not any(check.score for check in checks)
+            collapsed = is_untouched(checks, result.todos) and not any(check.score for check in checks)
             console.print(
                 ("" if collapsed else "\n") + _heading(result, part) + (", not started" if collapsed else ""),
                 style="bold",

@@ -7,7 +7,6 @@ from mlgrade.result import Check, Deduction, Exhibit, Outcome, Result, Status
 _UNPRINTABLE = re.compile(
     r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u202a-\u202e\u2066-\u2069]"
 )
-_FOR_STAFF = (Outcome.GRADER_ERROR, Outcome.OUT_OF_MEMORY)
 _BARS = "▁▂▃▄▅▆▇█"
 _SPARK_WIDTH = 40
 
@@ -59,7 +58,7 @@ def score_line(result: Result) -> str:
     line = f"Score: {points(result.score)}/{points(result.max_score)}"
     if result.deductions:
         line += f" (before deductions: {points(result.earned)})"
-    return line if result.status in (Status.GRADED, Status.REFUSED) else f"{line}, provisional"
+    return f"{line}, provisional" if result.status.is_provisional else line
 
 
 def status_line(result: Result) -> str:
@@ -79,12 +78,18 @@ def manual_line(result: Result) -> str:
     return f"Graded by the course staff, and not in this score: {', '.join(manual)}." if manual else ""
 
 
+def staff_note(check: Check) -> str:
+    return printable(" ".join(filter(None, [check.staff_note, check.trace and f"({check.trace})"])))
+
+
+def fault_lines(result: Result) -> list[str]:
+    """What kept this submission from a final grade."""
+    failed = (check for check in result.checks if check.outcome is Outcome.GRADER_ERROR and staff_note(check))
+    return list(filter(None, [printable(result.error), *(f"{check.name}: {staff_note(check)}" for check in failed)]))
+
+
 def staff_lines(result: Result, everything: bool) -> list[str]:
-    """Faults of ours; with `everything`, also what hidden tests withhold from students."""
-    checks = [check for check in result.checks if everything or check.outcome in _FOR_STAFF]
-    lines = [
-        result.error,
-        *result.staff_notes,
-        *(f"{check.name}: {check.staff_note}" for check in checks if check.staff_note),
-    ]
-    return [printable(line) for line in lines if line]
+    """Faults of ours and standing notes; with `everything`, also what hidden tests withhold from students."""
+    others = (check for check in result.checks if everything and check.outcome is not Outcome.GRADER_ERROR)
+    withheld = (f"{check.name}: {staff_note(check)}" for check in others if staff_note(check))
+    return [*fault_lines(result), *map(printable, result.staff_notes), *withheld]

@@ -1,35 +1,35 @@
 """Checking, before any student code runs, that the boundary really holds on this machine."""
 
 import os
-import tempfile
-import time
 from collections.abc import Iterable
 from pathlib import Path
 
-from mlgrade import wire
+from mlgrade import scratch
 from mlgrade.errors import UsageError
 from mlgrade.sandbox.launcher import Launcher
-from mlgrade.sandbox.monitor import Allowance
-from mlgrade.sandbox.worker import Worker
-from mlgrade.worker.protocol import Layers, Returned, Setup
-
-# Gradescope's container holds one submission and nothing else of value, so grading goes on with these open.
-LESSER_GAPS = {"use the network", "write to shared temporary folders"}
+from mlgrade.sandbox.worker import run_chore
+from mlgrade.worker.boundary import NETWORK, SHARED_FOLDERS, missing_features
+from mlgrade.worker.protocol import Layers, Setup
 
 
-def find_gaps(launcher: Launcher, layers: Layers, secrets: Iterable[Path]) -> list[str]:
+def _find_gaps(launcher: Launcher, layers: Layers, secrets: Iterable[Path]) -> list[str]:
     """What a worker can do that student code must not."""
-    setup = Setup(scratch="", layers=layers, judge_pid=os.getpid())
-    allowance = Allowance(seconds=30, deadline=time.monotonic() + 300, memory_mb=setup.memory_mb)
-    with (
-        tempfile.TemporaryDirectory() as private,
-        tempfile.TemporaryDirectory() as shared,
-        Worker(launcher, setup, allowance, on_event=lambda event: None) as worker,
-    ):
-        os.chmod(shared, 0o1777)
-        paths = [str(path.resolve()) for path in secrets]
-        request = ["worker", ["canary"], [paths, private, shared, os.getpid()], {}]
-        reply = worker.call(request, wire.refuse, lambda token: token)
-    if not isinstance(reply, Returned):
-        raise UsageError(f"The check of the sandbox failed: {reply.kind}: {reply.message}")
-    return list(reply.value)
+    paths = [str(path.resolve()) for path in secrets]
+    with scratch.folder() as private, scratch.folder() as shared:
+        shared.chmod(0o1777)
+        return list(run_chore(launcher, Setup(layers=layers), "canary", paths, str(private), str(shared), os.getpid()))
+
+
+def check_boundary(launcher: Launcher, layers: Layers, secrets: Iterable[Path], on_gradescope: bool) -> list[str]:
+    """Raises unless other people's code can be run safely here; returns the gaps that are tolerated."""
+    gaps = _find_gaps(launcher, layers, secrets)
+    # What a worker's own user writes to shared folders is removed with the worker. Gradescope's container holds one
+    # submission and nothing else of value.
+    tolerated = {NETWORK, SHARED_FOLDERS} if on_gradescope else {SHARED_FOLDERS} if layers.user else set()
+    if serious := [gap for gap in gaps if gap not in tolerated]:
+        needs = "; and ".join(missing_features(layers)) or "a kernel that lets a process confine itself"
+        raise UsageError(
+            f"Student code cannot be confined on this machine: it could {', '.join(serious)}. "
+            f"That needs {needs}. The TA guide has more. If you trust the code, add --trust."
+        )
+    return gaps

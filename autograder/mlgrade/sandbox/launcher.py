@@ -15,7 +15,7 @@ import platformdirs
 
 from mlgrade.errors import UsageError
 from mlgrade.worker.boundary import is_portable
-from mlgrade.worker.server import FORK, NUMBER, PING
+from mlgrade.worker.fork_server import FORK, NUMBER, PING
 
 _INHERITED = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT", "MLGRADE_PORTABLE")
 
@@ -61,7 +61,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
             self._spare = self._start_plain()
 
     def _python(self, channel: str) -> list[str]:
-        return [sys.executable, "-P", "-m", "mlgrade.worker.server", channel, *self.preload]
+        return [sys.executable, "-P", "-m", "mlgrade.worker.fork_server", channel, *self.preload]
 
     def _start_server(self) -> None:
         self._control, theirs = socket.socketpair()

@@ -14,7 +14,7 @@ import psutil
 
 from mlgrade.sandbox.machine import private_mb
 from mlgrade.worker.boundary import spare_user
-from mlgrade.worker.server import kill_group
+from mlgrade.worker.fork_server import kill_group
 
 MAX_PROCESSES = 32
 _TICK = 0.04
@@ -26,6 +26,7 @@ class Exceeded(Enum):
     DEADLINE = auto()
     MEMORY = auto()
     PROCESSES = auto()
+    KILLED = auto()  # from outside
 
 
 @dataclass(frozen=True)
@@ -108,9 +109,16 @@ class Monitor(threading.Thread):
         """On this signal a worker dumps its stack and dies. A starved one may need a moment to."""
         if sys.platform != "win32":
             self._main.send_signal(signal.SIGUSR1)
-            patience = time.monotonic() + 0.5
-            while self._main.status() != psutil.STATUS_ZOMBIE and time.monotonic() < patience:
-                time.sleep(0.005)
+            self.wait_for_end()
+
+    def wait_for_end(self) -> bool:
+        patience = time.monotonic() + 0.5
+        with contextlib.suppress(psutil.Error):
+            while self._main.status() != psutil.STATUS_ZOMBIE:
+                if time.monotonic() > patience:
+                    return False
+                time.sleep(0.002)
+        return True
 
     def _kill(self) -> None:
         if sys.platform == "win32":

@@ -1,22 +1,26 @@
 """Running the public tests: once, under the debugger, or after each save."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
 
 from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically
 from mlgrade.intake.submission import Submission
+from mlgrade.judge.events import Event, Finished, Prompted
 from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection
+from mlgrade.judge.progress import progress
 from mlgrade.judge.run import Grader
+from mlgrade.judge.summary import is_reported
 from mlgrade.report import terminal
 from mlgrade.report.checklist import show_checklist
-from mlgrade.result import Check, Outcome, Result
+from mlgrade.result import Outcome, Result
 from mlgrade.sandbox.launcher import Launcher
-from mlgrade.student.watch import Memory, Saves
+from mlgrade.student.watch import Memory, Saves, functions_behind
 from mlgrade.student.workspace import Workspace
-from mlgrade.worker.protocol import Aids, Place
+from mlgrade.worker.protocol import Observing
 
 
 class Checker:
@@ -33,17 +37,19 @@ class Checker:
             write_atomically(self._page, render_html(result, public_only=True).encode())
             self._console.print(f"Open {self._page} in a browser for curves and figures.")
 
-    def _ask(self, prompt: str) -> str:
-        self._console.print(prompt, end="", soft_wrap=True)
+    def _ask(self, event: Event) -> str | None:
+        if not isinstance(event, Prompted):
+            return None
+        self._console.print(event.text, end="", soft_wrap=True)
         command = sys.stdin.readline()
         if not command or command.strip() in ("q", "quit", "exit"):
             raise KeyboardInterrupt
         return command.rstrip("\n")
 
     def once(self, debug: bool) -> Result:
-        selection, aids = Selection(self._questions), Aids(debug=debug, figures=bool(self._page))
-        with terminal.progress(is_wanted=not debug) as on_start:
-            options = Options(selection, aids=aids, on_start=on_start, on_prompt=self._ask)
+        selection, observing = Selection(self._questions), Observing(debug=debug, figures=bool(self._page))
+        with nullcontext(self._ask) if debug else progress() as on_event:
+            options = Options(selection, observing=observing, on_event=on_event)
             result = self._grader.judge(self._workspace.submission(), options)
         self._show(result)
         return result
@@ -61,21 +67,24 @@ class Checker:
             self._console.clear()
 
     def _check_changes(self, submission: Submission, saves: Saves, memory: Memory) -> None:
-        def report(check: Check) -> None:
-            if check.outcome is not Outcome.BLOCKED and not saves.are_pending():
-                terminal.show_verdict(self._console, check)
+        tests: dict[str, Finished] = {}
+
+        def report(event: Event) -> None:
+            if isinstance(event, Finished):
+                tests[event.check.name] = event
+                if is_reported(event) and event.check.outcome is not Outcome.BLOCKED and not saves.are_pending():
+                    terminal.show_verdict(self._console, event.check)
 
         memory.forget_changed(submission)
         touched = tuple(question for question in self._questions if question not in memory.functions)
         self._console.print(f"Checking {', '.join(touched)}" if touched else "No test is touched by this change.")
-        functions: dict[str, set[Place]] = {}
         options = Options(
-            Selection(touched) if touched else Selection(names=("",)),
-            aids=Aids(trace="functions", figures=bool(self._page)),
+            Selection(touched),
+            observing=Observing(trace="functions", figures=bool(self._page)),
             is_cancelled=saves.are_pending,
-            on_check=report,
-            on_trace=functions.__setitem__,
+            on_event=report,
         )
         result = self._grader.judge(submission, options)
         if not saves.are_pending():
-            self._show(memory.remember(result, functions))
+            runs = [test.run for test in tests.values()]
+            self._show(memory.remember(result, {question: functions_behind(question, runs) for question in touched}))

@@ -3,12 +3,12 @@
 import pytest
 
 from mlgrade.errors import UsageError
-from mlgrade.judge.options import Options
+from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plugin import Judge
+from mlgrade.judge.run import Grader
 from mlgrade.report import text
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.student.workspace import Workspace
-from mlgrade.worker.boundary import available_layers
 
 _JUDGE = pytest.StashKey[Judge]()
 
@@ -21,7 +21,7 @@ def pytest_configure(config: pytest.Config) -> None:
         raise pytest.UsageError(str(error)) from None
     launcher = Launcher(workspace.suite.config.environment.preload)
     config.add_cleanup(lambda: launcher.__exit__())
-    judge = Judge(workspace.suite, submission, launcher, available_layers(), Options(whole_suite=False))
+    judge = Judge(Grader(workspace.suite, launcher).grading(submission, Options(mode=Mode.PLAIN_PYTEST)))
     config.stash[_JUDGE] = judge
     config.pluginmanager.register(judge)
 

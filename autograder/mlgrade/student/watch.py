@@ -1,19 +1,23 @@
 """Checking again after each save, and only the questions that the change touches."""
 
 import ast
+import inspect
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from mlgrade.intake.source import locate
 from mlgrade.intake.submission import Submission
+from mlgrade.judge.check_run import CheckRun
+from mlgrade.judge.plan import PlannedTest
 from mlgrade.result import Check, Deduction, Result
 from mlgrade.student.workspace import Workspace
 from mlgrade.worker.protocol import Place
 
 _POLL_SECONDS = 0.03
+_UNSHARED = {"student", "reference", "grade", "data", "seed", "request"}
 
 
 class Saves:
@@ -62,13 +66,27 @@ def _split(source: bytes) -> tuple[object, list[tuple[int, str]]]:
     return ast.dump(tree), functions
 
 
+def functions_behind(question: str, runs: list[CheckRun]) -> set[Place]:
+    """What ran for a question: in its tests, their prerequisites, and tests that share a fixture with either."""
+
+    def shared(test: PlannedTest) -> set[str]:
+        indirect = {"workers"} - set(inspect.signature(test.function).parameters)
+        return set(test.item.fixturenames) - _UNSHARED - indirect
+
+    tests = [run.test for run in runs if run.test.question.name == question]
+    for test in tests:  # grows as it goes
+        tests += [prerequisite for prerequisite in test.prerequisites if prerequisite not in tests]
+    names, fixtures = {test.name for test in tests}, set().union(*map(shared, tests))
+    return set().union(*(run.entered for run in runs if run.test.name in names or fixtures & shared(run.test)))
+
+
 class Memory:
     """The latest result of each question, and the functions behind it."""
 
     def __init__(self) -> None:
         self.result: Result | None = None
         self.functions: dict[str, set[Place]] = {}
-        self._files: dict[str, bytes] = {}
+        self._files: Mapping[str, bytes] = {}
 
     def forget_changed(self, submission: Submission) -> None:
         """After this, `functions` has only the questions whose results still hold."""

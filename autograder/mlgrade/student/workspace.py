@@ -1,19 +1,17 @@
 """A student's folder: their files, with the public part of the suite beside them."""
 
-import os
-import tempfile
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from mlgrade import scratch
 from mlgrade.course.assignment import CONFIG
 from mlgrade.course.config import Config, read_toml
 from mlgrade.course.suite import CHECKS, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
 from mlgrade.intake.matching import HELPER_TYPES, plain_name
+from mlgrade.intake.members import Refusal, walk_work
 from mlgrade.intake.submission import Submission, matches_pattern, take_in
-from mlgrade.intake.upload import CLUTTER_SIGNS, Refusal, is_clutter
 
 
 @dataclass(frozen=True)
@@ -34,13 +32,6 @@ class Workspace:
             raise UsageError(f"{data} is missing. Unpack it again from the assignment's zip.")
         return cls(folder, Suite(folder.name, config, checks, dataset, data, Recording.read(checks / RECORDING)))
 
-    def _walk(self) -> Iterator[Path]:
-        for parent, folders, files in os.walk(self.folder):
-            if self.folder != Path(parent) == self.suite.data_folder or CLUTTER_SIGNS & {*folders, *files}:
-                folders[:] = files[:] = []
-            folders[:] = [name for name in folders if not is_clutter(name)]
-            yield from (Path(parent, name) for name in files if not is_clutter(name))
-
     def work(self) -> dict[str, Path]:
         """What belongs in the hand-in: the assignment's files, the student's own modules, and required documents."""
         config = self.suite.config
@@ -50,16 +41,17 @@ class Workspace:
             is_required = any(matches_pattern(PurePosixPath(path.name), one.pattern) for one in config.hand_in.required)
             return path.is_file() and (is_required or path.suffix in HELPER_TYPES or plain_name(path.name) in expected)
 
-        return {path.relative_to(self.folder).as_posix(): path for path in sorted(self._walk()) if belongs(path)}
+        found = {str(member.path): member.on_disk for member in walk_work(self.folder, self.suite.data_folder)}
+        return {name: path for name, path in sorted(found.items()) if path and belongs(path)}
 
     def read_work(self) -> dict[str, bytes]:
         return {name: path.read_bytes() for name, path in self.work().items()}
 
     def submission(self) -> Submission:
         """The work as the autograder would take it in."""
-        with tempfile.TemporaryDirectory() as upload:
-            write_tree(Path(upload), self.read_work())
+        with scratch.folder() as upload:
+            write_tree(upload, self.read_work())
             try:
-                return take_in(Path(upload), self.suite.config, self.suite.recording.stencil)
+                return take_in(upload, self.suite.config, self.suite.recording.stencil)
             except Refusal as refusal:
                 raise UsageError(str(refusal)) from None

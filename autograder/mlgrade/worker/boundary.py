@@ -28,6 +28,8 @@ lremovexattr fremovexattr"""
 _IGNORED_NEW_CALLS = [452, 463, 466, 469]  # their successors, which older libseccomp cannot name
 _SIGNAL_CALLS = "kill tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo pidfd_open"
 _SIGNAL_SCOPE_ABI = 6
+_OPENAT2 = 437
+NETWORK, SHARED_FOLDERS = "use the network", "write to shared temporary folders"
 
 
 @cache
@@ -74,6 +76,22 @@ def _linux_layers() -> Layers:
     return Layers(user=user, landlock=_landlock_abi() > 0, seccomp=seccomp)
 
 
+def missing_features(layers: Layers) -> list[str]:
+    """What this machine would need for each layer that it lacks."""
+    if is_portable():
+        return ["Linux"]
+    missing = [] if layers.seccomp else ["libseccomp (the package libseccomp2)"]
+    if not layers.landlock:
+        if layers.user:
+            instead = "those files closed to other users (chmod o-rwx on a folder above them)"
+        elif os.geteuid():
+            instead = "root, to give student code a user of its own"
+        else:
+            instead = f"a Python that other users can read, which {sys.executable} is not"
+        missing.append(f"Landlock (Linux 5.13 or later), or else {instead}")
+    return missing
+
+
 def spare_user(pid: int) -> int:
     return SPARE_USERS[pid % len(SPARE_USERS)]
 
@@ -98,6 +116,8 @@ def limit_resources(memory_mb: int) -> None:
 
 def enter(layers: Layers, scratch: Path, judge_pid: int) -> None:
     """A layer that the kernel refuses is skipped here; the canary finds out what that leaves open."""
+    if layers.seccomp:
+        _linux_layers()  # libseccomp cannot be found from inside the other layers
     if layers.user:
         with contextlib.suppress(OSError):
             _become(spare_user(os.getpid()), scratch)
@@ -118,6 +138,7 @@ def _become(user: int, scratch: Path) -> None:
     os.setgid(user)
     os.chown(scratch, user, user)
     os.setuid(user)
+    os.umask(0o077)
     no_new_privileges, dumpable = 38, 4
     for option in (no_new_privileges, dumpable):  # being dumpable keeps /proc/self readable
         ctypes.CDLL(None).prctl(option, 1, 0, 0, 0)
@@ -151,6 +172,13 @@ def _restrict_calls(shielded_pid: int | None) -> None:
     for call in [*_IGNORED_CALLS.split(), *_IGNORED_NEW_CALLS]:
         with contextlib.suppress(OSError):  # not every architecture has them all
             calls.add_rule(ignore, call)
+    # Before ABI 3, Landlock lets a file that is opened for reading be emptied. openat2's flags are out of sight.
+    calls.add_rule(seccomp.ERRNO(errno.ENOSYS), _OPENAT2)
+    for name, flags in (("open", 1), ("openat", 2)):
+        for mode in (os.O_RDONLY, os.O_ACCMODE):
+            with contextlib.suppress(OSError):
+                emptying = seccomp.Arg(flags, seccomp.MASKED_EQ, os.O_ACCMODE | os.O_TRUNC, mode | os.O_TRUNC)
+                calls.add_rule(seccomp.ERRNO(errno.EACCES), name, emptying)
     calls.add_rule(refuse, "prlimit64", seccomp.Arg(0, seccomp.NE, 0))
     if shielded_pid:
         # The kernel cannot confine signals: spare the judge, the fork server, and whole groups.
@@ -177,8 +205,8 @@ def canary(secrets: list[str], private_folder: str, shared_folder: str, judge_pi
         **{f"read {path}": partial(read, path) for path in secrets},
         "write to the judge's files": lambda: open(Path(private_folder, "canary"), "x").close(),
         "signal the judge": lambda: os.kill(judge_pid, 0) if os.name == "posix" else None,
-        "write to shared temporary folders": lambda: open(Path(shared_folder, "canary"), "x").close(),
-        "use the network": lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM).close(),
+        SHARED_FOLDERS: lambda: open(Path(shared_folder, "canary"), "x").close(),
+        NETWORK: lambda: socket.socket(socket.AF_INET, socket.SOCK_DGRAM).close(),
     }
     possible = []
     for description, attempt in attempts.items():

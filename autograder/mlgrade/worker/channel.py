@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from mlgrade import wire
+from mlgrade.course.config import PROBES
 from mlgrade.worker.protocol import Event, Habit, HabitSeen, Place, Reply
 
 
@@ -55,6 +56,9 @@ class Channel:
 
     def own_name(self, filename: str) -> str | None:
         return self._own_files.get(filename)
+
+    def suite_name(self, filename: str) -> str | None:
+        return filename if filename == PROBES else None
 
     def place_among(self, innermost_first: Iterable[tuple[str, int]]) -> Place | None:
         own = ((self._own_files[file], line) for file, line in innermost_first if file in self._own_files)

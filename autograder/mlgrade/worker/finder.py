@@ -6,13 +6,10 @@ from pathlib import Path
 
 from mlgrade.notebook.layout import layout_of
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.errors import Unusable
 from mlgrade.worker.module import Context, Loader
 from mlgrade.worker.notebook.loader import NotebookLoader
 from mlgrade.worker.protocol import Setup
-
-
-class Unusable(Exception):
-    """Intake could not decide on this file."""
 
 
 class Finder(Context):

@@ -21,7 +21,7 @@ import numpy as np
 import numpy.random  # now, so that no fork has to
 
 from mlgrade.worker.channel import Channel
-from mlgrade.worker.protocol import FigureShown, HabitSeen, Place
+from mlgrade.worker.protocol import FigureShown, HabitSeen, KillingItself, Place
 
 MAX_PRINTED = 2**20
 _MAX_WATCHED_BYTES = 2**20
@@ -32,10 +32,11 @@ class _Output(io.TextIOWrapper):
     def __init__(self, channel: Channel) -> None:
         super().__init__(open(2, "wb", closefd=False), "utf-8", "replace", line_buffering=True)  # noqa: SIM115
         self._channel, self._room = channel, MAX_PRINTED
+        self.written = 0
 
     def write(self, text: str) -> int:
         if self._room > 0:
-            super().write(text[: self._room])
+            self.written += super().write(text[: self._room])
             self._room -= len(text)
             if self._room <= 0:
                 self._channel.report_habit("prints")
@@ -66,7 +67,7 @@ class Habits:
         }
         random.seed(seed)
         np.random.seed(seed)
-        sys.stdout = sys.stderr = _Output(channel)
+        self.output = sys.stdout = sys.stderr = _Output(channel)
         builtins.input = _no_input
         sys.breakpointhook = lambda *_, **__: None
         self._trace_sudden_ends()
@@ -131,9 +132,11 @@ class Habits:
         multiprocessing.Pool = functools.partial(pool, None)
         concurrent.futures.ProcessPoolExecutor = Executor  # type: ignore[assignment,misc]
 
-    def _audit(self, event: str, _: object) -> None:
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "os.chdir":
             self._channel.report_habit("chdir")
+        elif event in ("os.kill", "os.killpg") and abs(arguments[0]) in (0, self._channel.pid) and arguments[1]:
+            self._channel.send(KillingItself(self._channel.current_place()))
         elif event in _SPAWNS:
             self._spawned_at = self._channel.current_place()
 

@@ -14,19 +14,16 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.errors import family_of
 from mlgrade.worker.protocol import Habit, HabitSeen, Setup
+from mlgrade.worker.rules import Watcher, instrument
 from mlgrade.worker.script import IMPORTS, Outline, bound_names, is_definition, walk_now
-from mlgrade.worker.watch import Watcher, instrument
 
 STATEMENT_SECONDS = 1
 
 
 class _StatementTooSlow(BaseException):
     pass
-
-
-def family_of(error: BaseException) -> str:
-    return next(kind.__name__ for kind in type(error).__mro__ if kind.__module__ == "builtins")
 
 
 @contextmanager

@@ -21,16 +21,16 @@ class Layers(Struct, frozen=True):
     seccomp: bool = False
 
 
-class Aids(Struct, frozen=True):
-    """For people running their own code."""
+class Observing(Struct, frozen=True):
+    """What else a worker does or reports, for people running their own code."""
 
     debug: bool = False
-    trace: Literal["functions", "lines"] | None = None
+    trace: Literal["functions", "lines", "suite"] | None = None
     figures: bool = False
 
 
 class Setup(Struct, kw_only=True):
-    scratch: str
+    scratch: str = ""
     files: dict[str, bytes] = {}
     own: list[str] = []
     unusable: dict[str, str] = {}
@@ -41,23 +41,33 @@ class Setup(Struct, kw_only=True):
     seconds: float = 10
     memory_mb: int = 1024
     layers: Layers = Layers()
-    aids: Aids = Aids()
+    observing: Observing = Observing()
     judge_pid: int = 0
 
 
 class Returned(Struct, tag=True):
+    """`printed_bytes` is how much has been printed so far, which may still be on its way."""
+
     value: Any
+    printed_bytes: int = 0
 
 
 class Raised(Struct, tag=True):
-    """`family` is the nearest built-in exception class, which is all that a hidden test shows."""
+    """`family` is the nearest built-in exception class, which is all that a hidden test shows.
+
+    `origin` is whose code it arose in, not counting libraries; "harness" if neither's was running, as when a function
+    is missing. `place` is the student's last line, and `suite_place` the suite's.
+    """
 
     kind: str
     family: str
     message: str
-    place: Place | None
-    by_student: bool = False
+    origin: Literal["student", "suite", "harness"]
+    place: Place | None = None
+    suite_place: Place | None = None
+    cause: Literal["unwritten", "full disk", "unusable file"] | None = None
     trace: str = ""
+    printed_bytes: int = 0
 
 
 class RuleSeen(Struct, tag=True):
@@ -80,6 +90,18 @@ class Entered(Struct, tag=True):
     place: Place
 
 
+class SuiteLine(Struct, tag=True):
+    """With `trace`: this line of the suite's own code has run."""
+
+    place: Place
+
+
+class KillingItself(Struct, tag=True):
+    """So that the signal is not taken to come from outside."""
+
+    place: Place | None
+
+
 class FigureShown(Struct, tag=True):
     png: bytes
 
@@ -90,5 +112,5 @@ class Prompt(Struct, tag=True):
     text: str
 
 
-Event = RuleSeen | HabitSeen | Entered | FigureShown | Prompt
+Event = RuleSeen | HabitSeen | Entered | SuiteLine | KillingItself | FigureShown | Prompt
 Reply = Returned | Raised | Event

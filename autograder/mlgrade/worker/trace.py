@@ -1,4 +1,4 @@
-"""Noting what of the student's code runs, so that a change need not be followed by every test."""
+"""Noting which code runs: the student's, to rerun only the tests that a change touches, or the suite's."""
 
 import sys
 import threading
@@ -7,7 +7,7 @@ from types import FrameType
 from typing import Any
 
 from mlgrade.worker.channel import Channel
-from mlgrade.worker.protocol import Entered
+from mlgrade.worker.protocol import Entered, SuiteLine
 
 
 def start_tracing(channel: Channel, every_line: bool) -> None:
@@ -24,4 +24,17 @@ def start_tracing(channel: Channel, every_line: bool) -> None:
         return trace
 
     threading.settrace(trace)
+    sys.settrace(trace)
+
+
+def trace_suite(channel: Channel) -> None:
+    report = cache(lambda file, line: channel.send(SuiteLine((file, line))))
+
+    def trace(frame: FrameType, event: str, _: object) -> Any:
+        if not (file := channel.suite_name(frame.f_code.co_filename)):
+            return None
+        if event == "line":
+            report(file, frame.f_lineno)
+        return trace
+
     sys.settrace(trace)

@@ -8,7 +8,17 @@ from mlgrade.batch.lms.base import Download, Sheet, Tops
 from mlgrade.batch.table import read_table
 from mlgrade.course.config import Config
 from mlgrade.errors import UsageError
-from mlgrade.intake.upload import ARCHIVES, Member
+from mlgrade.intake.members import Member
+from mlgrade.intake.upload import ARCHIVES
+
+# In the order in which they are tried. A download that none recognises is read as MarkUs's.
+SYSTEMS = {
+    "gradescope": gradescope.SYSTEM,
+    "canvas": canvas.SYSTEM,
+    "markus": markus.SYSTEM,
+    "moodle": moodle.SYSTEM,
+    "folder": folders.SYSTEM,
+}
 
 
 def _unwrap(members: list[Member], config: Config) -> Tops:
@@ -22,28 +32,24 @@ def _unwrap(members: list[Member], config: Config) -> Tops:
             break
         inner = by_top_name(files)
         with_work = sum(any(file.path.name.lower().endswith(endings) for file in top) for top in inner.values())
-        if with_work > 1 or any(lms.recognises(inner) for lms in (gradescope, canvas, moodle)):
+        if with_work > 1 or any(system.recognises(inner) for system in SYSTEMS.values()):
             tops = inner
     return tops
 
 
 def read_download(members: list[Member], config: Config, lms: str | None, sheet: Sheet | None) -> Download:
     tops = _unwrap(members, config)
-    if lms == "gradescope" or (not lms and gradescope.recognises(tops)):
-        return gradescope.read(tops)
-    if lms == "moodle" or (not lms and moodle.recognises(tops)):
-        return moodle.read(tops)
-    if lms == "canvas" or (not lms and canvas.recognises(tops)):
-        return canvas.read(tops, config, {student.id for student in sheet.students} if sheet else set())
-    return folders.read(tops, config, lms or "markus")
+    # Canvas's names are the least distinctive, so any other system that recognises them comes first.
+    recognising = [name for name, system in SYSTEMS.items() if system.recognises(tops)]
+    lms = lms or min(recognising, key=lambda name: name == "canvas", default="markus")
+    if lms not in SYSTEMS:
+        raise UsageError(f"--lms is {lms!r}; choose from {', '.join(SYSTEMS)}.")
+    return SYSTEMS[lms].read(tops, config, sheet)
 
 
 def read_sheet(path: Path) -> Sheet:
     table = read_table(path, lambda row: sum(map(bool, row)) >= 4, "the columns of an LMS's sheet")
-    for reader in (canvas.read_sheet, markus.read_sheet, moodle.read_sheet):
-        if sheet := reader(table):
+    for system in SYSTEMS.values():
+        if sheet := system.read_sheet(table):
             return sheet
     raise UsageError(f"{path} is not a Canvas gradebook, a MarkUs grades file or a Moodle grading worksheet.")
-
-
-WRITERS = {"canvas": canvas.write, "markus": markus.write, "moodle": moodle.write}

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from mlgrade.batch.roster import Student
+from mlgrade.batch.grades import Row
+from mlgrade.batch.roster import Person
 from mlgrade.batch.table import Table, number_text
 from mlgrade.course.config import Config
-from mlgrade.intake.upload import Member
+from mlgrade.intake.members import Member
 
 Tops = dict[str, list[Member]]
 
@@ -16,7 +17,7 @@ class Download:
     """`skipped` are the top-level names that are nobody's work."""
 
     lms: str
-    students: list[Student] = field(default_factory=list)
+    students: list[Person] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
 
 
@@ -24,7 +25,7 @@ class Download:
 class Sheet:
     lms: str
     table: Table
-    students: list[Student]
+    students: list[Person]
 
 
 @dataclass
@@ -41,6 +42,19 @@ class Import:
         ours, theirs = number_text(full_marks(config)), number_text(most)
         self.notices.append(f"The LMS grades this out of {theirs}, so the import file is scaled from {ours} to that.")
         return lambda total: total * most / (full_marks(config) or 1)
+
+
+@dataclass(frozen=True)
+class System:
+    """One LMS. Adding another takes a module with one of these, and its place in `SYSTEMS`."""
+
+    title: str
+    read: Callable[[Tops, Config, Sheet | None], Download]
+    recognises: Callable[[Tops], bool] = lambda tops: False
+    read_sheet: Callable[[Table], Sheet | None] = lambda table: None
+    write: Callable[[Config, list[Row], Sheet | None], Import] = lambda *_: Import()
+    import_files: tuple[str, ...] = ()
+    keeps_archive_names: bool = True
 
 
 def full_marks(config: Config, manual: bool = True) -> float:

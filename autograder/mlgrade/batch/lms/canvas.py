@@ -6,11 +6,12 @@ from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from mlgrade.batch.grades import Row
-from mlgrade.batch.lms.base import Download, Import, Sheet, Tops, full_marks
-from mlgrade.batch.roster import HandIn, Student, plain
+from mlgrade.batch.lms.base import Download, Import, Sheet, System, Tops, full_marks
+from mlgrade.batch.roster import HandIn, Person, plain
 from mlgrade.batch.table import Table, csv_bytes, number_text, read_number
 from mlgrade.course.config import Config
-from mlgrade.intake.upload import Member, is_archive
+from mlgrade.intake.members import Member
+from mlgrade.intake.upload import is_archive
 
 _IDS = re.compile(r"(?=_(\d+)_(?:(\d+)_(.+)|((?:text|link)\.html))$)")
 _ANONYMOUS = re.compile(r"((?:LATE_)?)(anon_[^\W_]+)_(?:(\d+)_(.+)|((?:text|link)\.html))")
@@ -59,8 +60,8 @@ def _hand_in(uploads: list[tuple[_Name, Member]], config: Config) -> HandIn:
     return hand_in
 
 
-def read(tops: Tops, config: Config, known_ids: set[str]) -> Download:
-    download = Download("canvas")
+def read(tops: Tops, config: Config, sheet: Sheet | None) -> Download:
+    download, known_ids = Download("canvas"), {student.id for student in sheet.students} if sheet else set()
     uploads: dict[str, list[tuple[_Name, Member]]] = {}
     for name, files in tops.items():
         if (parsed := _parse(name, known_ids)) and str(files[0].path) == name:
@@ -69,7 +70,7 @@ def read(tops: Tops, config: Config, known_ids: set[str]) -> Download:
             download.skipped.append(name)
     for user, found in uploads.items():
         lms_id = user if user.isdigit() else ""
-        download.students.append(Student(user, found[0][0].owner, _hand_in(found, config), lms_id=lms_id))
+        download.students.append(Person(user, found[0][0].owner, _hand_in(found, config), lms_id=lms_id))
     return download
 
 
@@ -80,7 +81,7 @@ def read_sheet(table: Table) -> Sheet | None:
     for row in table.rows.values():
         for id in table.cells(row, "ID"):
             name = ", ".join(table.cells(row, "Student", "LastName", "FirstName"))
-            students.append(Student(id, name, aliases=table.cells(row, "SIS User ID", "SIS Login ID"), lms_id=id))
+            students.append(Person(id, name, aliases=table.cells(row, "SIS User ID", "SIS Login ID"), lms_id=id))
     return Sheet("canvas", table, students)
 
 
@@ -123,3 +124,6 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
     lines = [[*people[id], number_text(scale(total))] for id, total in totals.items() if id not in excused]
     upload.files["canvas-import.csv"] = csv_bytes([[*header, title], maxima, *lines])
     return upload
+
+
+SYSTEM = System("Canvas", read, recognises, read_sheet, write, ("canvas-import.csv",))

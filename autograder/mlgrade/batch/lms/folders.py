@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from mlgrade.batch.lms.base import Download, Tops
-from mlgrade.batch.roster import HandIn, Student
+from mlgrade.batch.lms.base import Download, Sheet, System, Tops
+from mlgrade.batch.roster import HandIn, Person
 from mlgrade.course.config import Config
 from mlgrade.errors import UsageError
-from mlgrade.intake.upload import ARCHIVES, Member
+from mlgrade.intake.members import Member
+from mlgrade.intake.upload import ARCHIVES
 
 
 def _work_in(name: str, files: list[Member], config: Config) -> tuple[str, list[Member]] | None:
@@ -23,7 +24,7 @@ def _work_in(name: str, files: list[Member], config: Config) -> tuple[str, list[
     return None
 
 
-def read(tops: Tops, config: Config, lms: str) -> Download:
+def read(tops: Tops, config: Config, sheet: Sheet | None, lms: str = "folder") -> Download:
     paths = {*tops, *(f"{name}/{member.path}" for name, files in tops.items() for member in files)}
     if any({path, PurePosixPath(path).name} & paths for path in config.files.editable):
         raise UsageError("This is one submission, not a class. Use `mlgrade grade`, or name the folder above it.")
@@ -38,5 +39,8 @@ def read(tops: Tops, config: Config, lms: str) -> Download:
     for id, found in versions.items():
         *earlier, (_, name, files) = sorted(found, key=lambda version: version[:2])
         remarks = [f"Graded {name}, and not {', '.join(version[1] for version in earlier)}."] if earlier else []
-        download.students.append(Student(id, "", HandIn(files, remarks=remarks), group=id, lms_id=id))
+        download.students.append(Person(id, "", HandIn(files, remarks=remarks), group=id, lms_id=id))
     return download
+
+
+SYSTEM = System("a plain folder", read)

@@ -8,11 +8,11 @@ from typing import Any
 
 import yaml
 
-from mlgrade.batch.lms.base import Download, Tops
-from mlgrade.batch.roster import HandIn, Student
+from mlgrade.batch.lms.base import Download, System, Tops
+from mlgrade.batch.roster import HandIn, Person
 from mlgrade.batch.table import read_time
 from mlgrade.errors import UsageError
-from mlgrade.intake.upload import Member
+from mlgrade.intake.members import Member
 
 _METADATA = "submission_metadata.yml"
 _BULKY = (":results", ":history")
@@ -48,15 +48,15 @@ def _records(metadata: Member) -> dict[str, Any]:
         return dict(_node(top, events, {}))
 
 
-def _students(folder: str, record: dict[str, Any], files: list[Member]) -> Iterator[Student]:
+def _students(folder: str, record: dict[str, Any], files: list[Member]) -> Iterator[Person]:
     submitted = read_time(record[":created_at"]) if record.get(":created_at") else None
     hand_in = HandIn(files, submitted and submitted.replace(tzinfo=submitted.tzinfo or UTC))
     for person in record.get(":submitters") or [{}]:
         id, *aliases = filter(None, [person.get(":email"), person.get(":sid"), folder])
-        yield Student(id, person.get(":name", ""), hand_in, aliases[:-1])
+        yield Person(id, person.get(":name", ""), hand_in, aliases[:-1])
 
 
-def read(tops: Tops) -> Download:
+def read(tops: Tops, *_: object) -> Download:
     if not recognises(tops):
         raise UsageError(f"This is not a Gradescope export: it has no {_METADATA}.")
     try:
@@ -65,9 +65,12 @@ def read(tops: Tops) -> Download:
         found = [one for folder, record in records.items() for one in _students(folder, record, tops.get(folder, []))]
     except (yaml.YAMLError, StopIteration, ValueError, LookupError, AttributeError, TypeError) as error:
         raise UsageError(f"{_METADATA} cannot be read ({error!r}). Export the submissions again.") from None
-    latest: dict[str, Student] = {}
+    latest: dict[str, Person] = {}
     for student in sorted(found, key=lambda one: (one.hand_in and one.hand_in.submitted) or _LONG_AGO):
         if student.id in latest and student.hand_in:
             student.hand_in.remarks.append(f"{student.id} is in more than one submission; the latest was graded.")
         latest[student.id] = student
     return Download("gradescope", list(latest.values()), sorted(set(tops) - {*records, _METADATA}))
+
+
+SYSTEM = System("Gradescope", read, recognises, keeps_archive_names=False)

@@ -1,10 +1,12 @@
 """MarkUs: an assignment's grades file, and a marks spreadsheet. Its download is plain folders."""
 
 from collections import defaultdict
+from functools import partial
 
 from mlgrade.batch.grades import Row
-from mlgrade.batch.lms.base import Import, Sheet, full_marks
-from mlgrade.batch.roster import Student, plain
+from mlgrade.batch.lms import folders
+from mlgrade.batch.lms.base import Import, Sheet, System, full_marks
+from mlgrade.batch.roster import Person, plain
 from mlgrade.batch.table import Table, csv_bytes, number_text
 from mlgrade.course.config import Config
 
@@ -16,7 +18,7 @@ def read_sheet(table: Table) -> Sheet | None:
     if table.column(*_GROUP) is None or table.column("User name") is None:
         return None
     students = [
-        Student(
+        Person(
             user,
             " ".join(table.cells(row, "First name", "Last name")),
             aliases=[user, *table.cells(row, "ID number", "Email")],
@@ -62,3 +64,12 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
         [["User name", config.title], ["", number_text(full_marks(config))], *totals]
     )
     return upload
+
+
+SYSTEM = System(
+    "MarkUs or a plain folder",
+    partial(folders.read, lms="markus"),
+    read_sheet=read_sheet,
+    write=write,
+    import_files=("markus-criteria.csv", "markus-spreadsheet.csv"),
+)

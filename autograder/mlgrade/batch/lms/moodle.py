@@ -7,8 +7,8 @@ from datetime import datetime
 from pathlib import PurePosixPath
 
 from mlgrade.batch.grades import Row
-from mlgrade.batch.lms.base import Download, Import, Sheet, Tops
-from mlgrade.batch.roster import HandIn, Student, plain
+from mlgrade.batch.lms.base import Download, Import, Sheet, System, Tops
+from mlgrade.batch.roster import HandIn, Person, plain
 from mlgrade.batch.table import Table, csv_bytes, guard, number_text, read_number, read_time
 from mlgrade.course.config import Config
 
@@ -20,7 +20,7 @@ def recognises(tops: Tops) -> bool:
     return any(map(_NAME.fullmatch, tops))
 
 
-def read(tops: Tops) -> Download:
+def read(tops: Tops, *_: object) -> Download:
     download = Download("moodle")
     hand_ins: dict[str, HandIn] = {}
     for name, files in tops.items():
@@ -30,7 +30,7 @@ def read(tops: Tops) -> Download:
         id = match["id"] or match["owner"]  # the default team has no number
         if id not in hand_ins:
             hand_ins[id] = HandIn()
-            download.students.append(Student(id, match["owner"], hand_ins[id]))
+            download.students.append(Person(id, match["owner"], hand_ins[id]))
         for member in files:
             is_flat = str(member.path) == name
             hand_ins[id].files.append(replace(member, path=PurePosixPath(match["file"] or name)) if is_flat else member)
@@ -74,7 +74,7 @@ def read_sheet(table: Table) -> Sheet | None:
         "moodle",
         table,
         [
-            Student(
+            Person(
                 _participant(table, row),
                 "" if is_blind else row[table.column("Full name") or 1],
                 aliases=[*table.cells(row, "Username", "ID number"), *(cell for cell in row[:5] if "@" in cell)],
@@ -109,3 +109,6 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
         line[:] = (cell if index == comments else guard(cell) for index, cell in enumerate(line))
     upload.files["moodle-import.csv"] = csv_bytes([table.header, *lines], guarded=False)
     return upload
+
+
+SYSTEM = System("Moodle", read, recognises, read_sheet, write, ("moodle-import.csv",))

@@ -9,9 +9,10 @@ import builtins
 import functools
 import inspect
 import pickle
+import pkgutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any
 
@@ -59,6 +60,17 @@ def _resolve(dotted: str) -> object:
         else:
             found = getattr(found, name, None)
     return found
+
+
+def unresolved(names: list[str]) -> list[str]:
+    """Those of a rule's dotted names that stand for nothing, so that the rule could never apply."""
+
+    def exists(dotted: str) -> bool:
+        with suppress(Exception):
+            pkgutil.resolve_name(dotted)
+        return _resolve(dotted) is not None
+
+    return [name for name in names if not exists(name)]
 
 
 def _belongs(subject: Any, dotted: str, exactly: bool) -> bool:

@@ -5,7 +5,6 @@ import marshal
 import os
 import sys
 import tempfile
-import traceback
 from collections.abc import Callable
 from functools import cache, reduce
 from pathlib import Path
@@ -14,15 +13,16 @@ from typing import Any, NoReturn
 
 import msgspec
 
-from mlgrade import wire
+from mlgrade.course.config import PROBES
 from mlgrade.files import write_tree
 from mlgrade.worker import boundary
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.errors import SuiteMistake, describe_error
 from mlgrade.worker.finder import Finder
 from mlgrade.worker.habits import Habits, fingerprints
-from mlgrade.worker.module import family_of
-from mlgrade.worker.protocol import SUBMISSION, Raised, Returned, Setup
-from mlgrade.worker.trace import start_tracing
+from mlgrade.worker.protocol import SUBMISSION, Returned, Setup
+from mlgrade.worker.rules import unresolved
+from mlgrade.worker.trace import start_tracing, trace_suite
 
 _leave = os._exit
 
@@ -43,14 +43,16 @@ class _Session:
         sys.argv[1:] = []
         sys.path.insert(0, str(self._root))
         channel.know_files(self._folder, setup.own)
-        self._habits = Habits(channel, setup.seed, setup.aids.figures)
+        self._habits = Habits(channel, setup.seed, setup.observing.figures)
         self._examine: Callable[[BaseException], None] = lambda error: None
-        if setup.aids.debug:
+        if setup.observing.debug:
             from mlgrade.worker.debugger import Debugger
 
             self._examine = Debugger(channel).examine
-        if setup.aids.trace:
-            start_tracing(channel, every_line=setup.aids.trace == "lines")
+        if setup.observing.trace == "suite":
+            trace_suite(channel)
+        elif setup.observing.trace:
+            start_tracing(channel, every_line=setup.observing.trace == "lines")
         self._finder = Finder(setup, self._folder, channel)
         sys.meta_path.insert(0, self._finder)
         self._probes = cache(self._load_probes)
@@ -67,10 +69,13 @@ class _Session:
                 start, names = importlib.import_module(names[0]), names[1:]
             case "probes":
                 start = self._probes()
+                if not hasattr(start, names[0]):
+                    raise SuiteMistake(f"{PROBES} has no function `{names[0]}`")
             case "worker":
                 chores = {
                     "write_files": lambda files: write_tree(self._root, files),
                     "canary": boundary.canary,
+                    "unresolved": unresolved,
                 }
                 return chores[names[0]]  # type: ignore[return-value]
             case [start]:
@@ -88,30 +93,12 @@ class _Session:
                 self._habits.report_mutation(function)
             self._habits.after_call()
             sys.stderr.flush()
-            self._channel.send(Returned(value))
+            self._channel.send(Returned(value, self._habits.output.written))
         except BaseException as error:
             self._examine(error)
-            self._channel.send(self._explain(error))
-
-    def _explain(self, error: BaseException) -> Raised:
-        traceback.clear_frames(error.__traceback__)  # frees what a MemoryError was holding
-        if isinstance(error, NameError):  # the top-level statement that should have made the name is the cause
-            error = self._finder.failures.get(error.name or "", error)
-        frames = [(frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__)]
-        message = str(error)
-        if isinstance(error, SyntaxError):
-            frames.append((error.filename or "", error.lineno or 1))
-            message = error.msg
-        elif isinstance(error, wire.WireError):
-            message = f"the result cannot be sent back: {error}"
-        return Raised(
-            kind=type(error).__name__,
-            family=family_of(error),
-            message=message[:1000].replace(f"{self._folder}{os.sep}", ""),
-            place=self._channel.place_among(reversed(frames)),
-            by_student=bool(self._channel.place_among(frames[-1:])),
-            trace=" > ".join(f"{Path(file).name}:{line}" for file, line in frames[-8:]),
-        )
+            sys.stderr.flush()
+            raised = describe_error(error, self._channel, self._folder, self._finder.failures)
+            self._channel.send(msgspec.structs.replace(raised, printed_bytes=self._habits.output.written))
 
 
 def serve() -> NoReturn:

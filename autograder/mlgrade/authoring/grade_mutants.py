@@ -1,25 +1,26 @@
 """Grading mutants, with as few tests as will settle whether each one loses points."""
 
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import pytest
-
+from mlgrade import scratch
 from mlgrade.authoring.mutants import Mutant
 from mlgrade.authoring.variants import copy_solution
 from mlgrade.authoring.verify import losses
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
+from mlgrade.intake.submission import take_in
+from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection
-from mlgrade.judge.pool import default_jobs, grade_in_pool, grading_pool
-from mlgrade.result import Check, Location, Outcome, Result, Status
+from mlgrade.judge.pool import GradingPool, default_jobs, warm_grader
+from mlgrade.report.text import staff_note
+from mlgrade.result import Check, Outcome, Result, Status
+from mlgrade.worker.protocol import Observing
 
 _QUICK_SECONDS = 1
-_NOT_GRADED = (Outcome.GRADER_ERROR, Outcome.UNFINISHED)
 
 
 @dataclass
@@ -46,7 +47,7 @@ class Coverage:
 
 
 @dataclass(frozen=True)
-class Fate:
+class MutantResult:
     """`loses` names the first test or rule that cost points. `trouble` says why the mutant got no grade."""
 
     mutant: Mutant
@@ -57,56 +58,43 @@ class Fate:
 
 
 def _trace(suite: Suite, solution: Path) -> tuple[Coverage, Result]:
-    coverage, running = Coverage(), set[str]()
+    coverage, submission = Coverage(), take_in(solution, suite.config, suite.recording.stencil)
 
-    def on_start(check: Check, *_: object) -> None:
-        nonlocal running
-        running = coverage.lines[check.name] = set()
+    def keep(event: Event) -> None:
+        if isinstance(event, Finished):
+            places = filter(None, (submission.locate(*place) for place in event.run.entered))
+            coverage.lines[event.check.name] = {place.code for place in places}
 
-    def on_line(location: Location) -> None:
-        running.add(location.code)
-
-    result = grade_in_pool(suite, solution, Options(jobs=1, on_start=on_start, on_line=on_line))
+    result = warm_grader(suite).judge(submission, Options(jobs=1, observing=Observing(trace="lines"), on_event=keep))
     coverage.checks = result.checks
     return coverage, result
 
 
-def _grade_until_loss(suite: Suite, upload: Path, selection: Selection) -> tuple[Result, Check | None]:
-    lost: list[Check] = []
-
-    def on_check(check: Check) -> None:
-        if check.score < (check.max_score or 0) and check.outcome not in _NOT_GRADED:
-            lost.append(check)
-
-    def on_start(*_: object) -> None:
-        if lost:
-            pytest.exit("a point is lost", pytest.ExitCode.TESTS_FAILED)
-
-    result = grade_in_pool(suite, upload, Options(selection, jobs=1, on_start=on_start, on_check=on_check))
-    return result, next(iter(lost), None)
-
-
-def _fate(assignment: Assignment, suite: Suite, mutant: Mutant, rounds: list[Selection]) -> Fate:
-    with tempfile.TemporaryDirectory() as scratch:
-        upload = copy_solution(assignment, Path(scratch, "mutant"))
+def _grade_mutant(assignment: Assignment, suite: Suite, mutant: Mutant, rounds: list[Selection]) -> MutantResult:
+    with scratch.folder() as folder:
+        upload = copy_solution(assignment, folder / "mutant")
         (upload / mutant.file).write_bytes(mutant.applied_to((upload / mutant.file).read_bytes()))
         for selection in rounds:
-            result, lost = _grade_until_loss(suite, upload, selection)
-            if lost:
-                return Fate(mutant, lost.name, lost.outcome is Outcome.CRASHED)
+            result = warm_grader(suite).grade(upload, Options(selection, fail_fast=True, jobs=1))
+            if lost := next((check for check in result.checks if check.loses_points), None):
+                return MutantResult(mutant, lost.name, lost.outcome is Outcome.CRASHED)
             if result.status is not Status.GRADED:
-                notes = (f"{check.name}: {check.staff_note}" for check in result.checks if check.outcome in _NOT_GRADED)
-                return Fate(mutant, trouble=f"{result.status}: {result.refusal or result.error or next(notes)}")
+                notes = (
+                    f"{check.name}: {staff_note(check)}" for check in result.checks if check.outcome.is_provisional
+                )
+                return MutantResult(mutant, trouble=f"{result.status}: {result.refusal or result.error or next(notes)}")
             # A part of a question may lack a call that a rule requires, so only whole questions count.
             if result.deductions and not selection.names:
-                return Fate(mutant, result.deductions[0].rule)
-    return Fate(mutant, is_reached=bool(rounds))
+                return MutantResult(mutant, result.deductions[0].rule)
+    return MutantResult(mutant, is_reached=bool(rounds))
 
 
-def grade_mutants(assignment: Assignment, suite: Suite, mutants: Sequence[Mutant], jobs: int = 0) -> Iterator[Fate]:
-    with grading_pool(jobs or default_jobs(suite.config)) as pool:
+def grade_mutants(
+    assignment: Assignment, suite: Suite, mutants: Sequence[Mutant], jobs: int = 0
+) -> Iterator[MutantResult]:
+    with GradingPool(jobs or default_jobs(suite.config)) as pool:
         coverage, reference = pool.submit(_trace, suite, assignment.solution).result()
         if not reference.is_perfect:  # every mutant would seem to be caught
             raise UsageError("\n  ".join(["The reference itself loses points.", *losses(reference)]))
-        futures = [pool.submit(_fate, assignment, suite, mutant, coverage.rounds(mutant)) for mutant in mutants]
+        futures = [pool.submit(_grade_mutant, assignment, suite, mutant, coverage.rounds(mutant)) for mutant in mutants]
         yield from (future.result() for future in futures)

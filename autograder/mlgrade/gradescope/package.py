@@ -5,14 +5,23 @@ from pathlib import Path
 
 from packaging.utils import canonicalize_name
 
+from mlgrade import scratch
 from mlgrade.authoring.leaks import refuse_leaks
-from mlgrade.authoring.stencil import derive_stencil
+from mlgrade.authoring.public_files import public_files
+from mlgrade.authoring.stencil import derive_stencil, without_secrets
 from mlgrade.authoring.templates import TEMPLATES, fill_templates
-from mlgrade.authoring.wheel import installed_versions, own_wheel
+from mlgrade.authoring.verify import losses
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import Data
-from mlgrade.course.suite import CHECKS, RECORDING, Suite
-from mlgrade.files import read_tree, write_atomically, zip_bytes
+from mlgrade.course.packages import installed_versions
+from mlgrade.course.suite import CHECKS, HANDOUT, RECORDING, Suite
+from mlgrade.errors import UsageError
+from mlgrade.files import read_tree, write_atomically, write_tree, zip_bytes
+from mlgrade.gradescope.wheel import own_wheel
+from mlgrade.judge.options import Options
+from mlgrade.judge.run import Grader
+from mlgrade.sandbox.launcher import Launcher
+from mlgrade.student.workspace import Workspace
 
 
 def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:
@@ -43,14 +52,23 @@ def _installer(assignment: Assignment) -> dict[str, bytes]:
 def student_files(assignment: Assignment, suite: Suite) -> dict[str, bytes]:
     config = assignment.config
     stencil, hidden = derive_stencil(assignment)
-    checks = {name: content for name, content in assignment.suite_files().items() if not name.startswith("hidden/")}
-    handout = {"handout.md": checks.pop("handout.md")} if "handout.md" in checks else {}
+
+    def cleaned(files: dict[str, bytes], folder: Path) -> dict[str, bytes]:
+        cut = {name: without_secrets(name, content, str(folder / name)) for name, content in files.items()}
+        hidden.extend(region for _, regions in cut.values() for region in regions)
+        return {
+            name: content if regions or name.endswith(".ipynb") else files[name]
+            for name, (content, regions) in cut.items()
+        }
+
+    checks = cleaned(public_files(assignment), assignment.suite)
+    handout = {HANDOUT: checks.pop(HANDOUT)} if HANDOUT in checks else {}
     checks[RECORDING] = suite.recording.public_part().to_bytes()
     if assignment.dataset.exists():
-        checks["dataset.py"] = assignment.dataset.read_bytes()
+        checks |= cleaned({"dataset.py": assignment.dataset.read_bytes()}, assignment.dataset.parent)
     packages = "\n".join(f"- {name} {version}" for name, version in _package_versions(assignment).items())
     files = {
-        **_under(config.files.data_folder, read_tree(suite.data_folder)),
+        **_under(config.files.data_folder, cleaned(read_tree(suite.data_folder), suite.data_folder)),
         **_under(CHECKS, checks | _installer(assignment)),
         **fill_templates("student", title=config.title, editable=", ".join(config.files.editable), packages=packages),
         **handout,
@@ -58,6 +76,23 @@ def student_files(assignment: Assignment, suite: Suite) -> dict[str, bytes]:
     }
     refuse_leaks(files, hidden)
     return files
+
+
+def withheld(assignment: Assignment, shipped: dict[str, bytes]) -> list[str]:
+    """The suite's files outside hidden/ that students do not get, or get with a part cut out."""
+    files = (pair for pair in assignment.suite_files().items() if not pair[0].startswith(("hidden/", HANDOUT)))
+    return [name for name, content in files if shipped.get(f"{CHECKS}/{name}") != content]
+
+
+def try_public_tests(assignment: Assignment, shipped: dict[str, bytes]) -> None:
+    """Raises unless the reference passes them with only what students get."""
+    with scratch.folder() as folder, Launcher(assignment.config.environment.preload) as launcher:
+        write_tree(folder, shipped)
+        result = Grader(Workspace.find(folder).suite, launcher).grade(assignment.solution, Options())
+    if problems := losses(result):
+        names = ", ".join(withheld(assignment, shipped))
+        advice = f"Students do not get all of {names}. List what the tests need in files.public, without markers."
+        raise UsageError("\n  ".join([f"The public tests fail in the student zip. {advice}", *problems]))
 
 
 def autograder_files(assignment: Assignment, suite: Suite, data: Data) -> dict[str, bytes]:

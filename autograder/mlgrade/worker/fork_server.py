@@ -1,6 +1,6 @@
 """The fork server: it imports the heavy libraries once, and never sees a submission or a secret.
 
-Run as `python -m mlgrade.worker.server FD MODULE...`. With FD "-", the process is one worker itself.
+Run as `python -m mlgrade.worker.fork_server FD MODULE...`. With FD "-", the process is one worker itself.
 """
 
 import contextlib
@@ -19,7 +19,7 @@ FORK, PING = 0, -1  # any other request is the pid of a worker to end
 
 
 def _fork(control: socket.socket, pipes: list[int]) -> int:
-    from mlgrade.worker.serve import serve
+    from mlgrade.worker.session import serve
 
     if pid := os.fork():
         return pid
@@ -72,13 +72,13 @@ def main() -> None:
     gc.disable()  # imports make next to no garbage, and collecting takes a fifth of their time
     for module in preload:
         importlib.import_module(module)
-    from mlgrade.worker import boundary, serve
+    from mlgrade.worker import boundary, session
 
     boundary.available_layers()  # loads its libraries before the forks
     gc.freeze()
     gc.enable()
     if channel == "-":
-        serve.serve()
+        session.serve()
     _serve_forks(socket.socket(fileno=int(channel)))
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 
-from mlgrade.batch.roster import Directory, Student, plain
+from mlgrade.batch.roster import Directory, Person, plain
 from mlgrade.batch.table import Table, csv_bytes, number_text, read_number, read_table, read_time
 from mlgrade.course import late
 from mlgrade.course.config import Config, Question
@@ -27,11 +27,11 @@ class Marks:
     waived: list[str] = field(default_factory=list)
     due: datetime | None = None
     submitted: datetime | None = None
-    partner: Student | None = None
+    partner: Person | None = None
     reason: str = ""
 
 
-def blank_sheet(config: Config, students: list[Student]) -> bytes:
+def blank_sheet(config: Config, students: list[Person]) -> bytes:
     manual = [f"{question.name} ({number_text(question.points)})" for question in config.questions if question.manual]
     header = [*_COLUMNS[:2], *manual, *_COLUMNS[2:]]
     rows = ([student.id, student.name, *[""] * (len(header) - 2)] for student in students)
@@ -90,10 +90,10 @@ def _rules(text: str, config: Config) -> list[str]:
 
 
 class _Reader:
-    def __init__(self, config: Config, students: list[Student]) -> None:
+    def __init__(self, config: Config, students: list[Person]) -> None:
         self._config, self._students, self.directory = config, students, Directory(students)
 
-    def student(self, id: str) -> Student:
+    def student(self, id: str) -> Person:
         if student := self.directory.find(id):
             return student
         advice = _suggestion(id, [student.id for student in self._students])
@@ -119,12 +119,12 @@ class _Reader:
                 raise ValueError("is in a column without a title. If it is half of a number, put the number in quotes.")
 
 
-def read_marks(path: Path, config: Config, students: list[Student]) -> dict[Student, Marks]:
+def read_marks(path: Path, config: Config, students: list[Person]) -> dict[Person, Marks]:
     """Every mistake in the sheet is reported at once."""
     table = read_table(path, lambda row: "id" in map(str.casefold, row), "the column `id`")
     meanings, reader = _meanings(table, config), _Reader(config, students)
     autograded = {question.name for question in config.autograded}
-    found: dict[Student, Marks] = {}
+    found: dict[Person, Marks] = {}
     problems = []
     for number, row in table.rows.items():
         marks, id = Marks(), row[meanings.index("id")]

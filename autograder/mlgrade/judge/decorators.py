@@ -1,13 +1,42 @@
-"""Decorators for what gradescope-utils has none for, and reading both kinds off a test."""
+"""The decorators of a test: gradescope-utils' own, with types, and ours. Also reading both kinds off a test."""
 
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any, TypeVar
+from typing import Any, Literal, Protocol, TypeVar
+
+from gradescope_utils.autograder_utils import decorators as gradescope
+
+from mlgrade.result import Visibility
 
 Test = TypeVar("Test", bound=Callable[..., Any])
 
 
-def _mark(name: str, value: object) -> Callable[[Test], Test]:
+class Decorator(Protocol):
+    def __call__(self, test: Test, /) -> Test: ...
+
+
+class _Tags(Protocol):
+    def __call__(self, *tags: str) -> Decorator: ...
+
+
+class _HideErrors(Protocol):
+    def __call__(self, val: str = ...) -> Decorator: ...
+
+
+class _Leaderboard(Protocol):
+    def __call__(self, column_name: str, sort_order: Literal["asc", "desc"] = ...) -> Decorator: ...
+
+
+weight: Callable[[float], Decorator] = gradescope.weight
+partial_credit: Callable[[float], Decorator] = gradescope.partial_credit
+number: Callable[[str | float], Decorator] = gradescope.number
+visibility: Callable[[Visibility], Decorator] = gradescope.visibility
+tags: _Tags = gradescope.tags
+hide_errors: _HideErrors = gradescope.hide_errors
+leaderboard: _Leaderboard = gradescope.leaderboard
+
+
+def _mark(name: str, value: object) -> Decorator:
     def decorate(test: Test) -> Test:
         setattr(test, f"__{name}__", value)
         return test
@@ -15,27 +44,27 @@ def _mark(name: str, value: object) -> Callable[[Test], Test]:
     return decorate
 
 
-def question(name: str) -> Callable[[Test], Test]:
+def question(name: str) -> Decorator:
     """The question that a test counts for, when its file is not called test_<question>.py."""
     return _mark("question", name)
 
 
-def needs(*tests: str | Callable[..., Any]) -> Callable[[Test], Test]:
+def needs(*tests: str | Callable[..., Any]) -> Decorator:
     """Run only if these tests, given by function or by name, earned something."""
     return _mark("needs", [test if isinstance(test, str) else test.__name__ for test in tests])
 
 
-def time_limit(seconds: float) -> Callable[[Test], Test]:
+def time_limit(seconds: float) -> Decorator:
     """What each worker of this test may use, in place of `limits.test_seconds`."""
     return _mark("time_limit", seconds)
 
 
-def head_start(work: Callable[[Any, Any], Any]) -> Callable[[Test], Test]:
+def head_start(work: Callable[[Any, Any], Any]) -> Decorator:
     """`work(student, data)` gives the `prepared` fixture. With a core to spare, it runs beside the earlier tests."""
     return _mark("head_start", work)
 
 
-def about(definition: str) -> Callable[[Test], Test]:
+def about(definition: str) -> Decorator:
     """The student's function that a test judges, as "module.function": a wrong result points there."""
     return _mark("about", definition)
 

@@ -18,8 +18,7 @@ from typing import Any
 import psutil
 
 from mlgrade.errors import UsageError
-
-MB_PER_CPU = 1536
+from mlgrade.gradescope.sizes import CONTAINER_MB
 
 
 @dataclass
@@ -99,7 +98,7 @@ class Container:
         """Half a CPU is played as a whole one with half the time."""
         self._place(upload)
         cores = sorted(os.sched_getaffinity(0))[: math.ceil(cpus)]
-        share, cap_mb = min(cpus, 1), cpus * MB_PER_CPU
+        share, cap_mb = min(cpus, 1), CONTAINER_MB[cpus]
         limits = {"TIMEOUT_SECONDS": str(math.ceil(seconds * share)), "MLGRADE_MEMORY_MB": str(cap_mb)}
         log, started = self.root / "results/stdout", time.monotonic()
         with log.open("wb") as output:

@@ -1,0 +1,57 @@
+"""Faults of a suite that the reference's score does not show."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from mlgrade.authoring.cost import Cost, grade_with_cost
+from mlgrade.course.suite import Recording, Suite
+from mlgrade.intake.submission import take_in
+from mlgrade.judge.check_run import CheckRun
+from mlgrade.judge.connection import worker_setup
+from mlgrade.judge.events import Event, Finished
+from mlgrade.judge.options import Mode, Options
+from mlgrade.judge.pool import warm_grader
+from mlgrade.judge.sketch import are_alike
+from mlgrade.result import Result
+from mlgrade.sandbox.worker import run_chore
+
+
+def _changing_inputs(run: CheckRun, recording: Recording) -> Iterator[str]:
+    """Against every test's recorded calls, since work that tests share may be done under another of them."""
+    for name, results in run.calls.items():
+        recorded = [arguments for calls in recording.calls.values() for _, arguments in calls.get(name, [])]
+        comparable = results[: len(recording.calls.get(run.test.name, {}).get(name, []))]
+        if not all(any(are_alike(arguments, known) for known in recorded) for _, arguments in comparable):
+            yield (
+                f"{run.test.name} gives {name} other inputs on each run, so one submission could get two scores. "
+                "Seed them, as with np.random.default_rng(0)."
+            )
+            return
+
+
+def _rules_that_cannot_apply(suite: Suite, solution: Path) -> Iterator[str]:
+    config, grader = suite.config, warm_grader(suite)
+    grading = grader.grading(take_in(solution, config, suite.recording.stencil), Options())
+    for rule in config.rules:
+        questions = {config.root_of(question): question for question in map(config.find_question, rule.questions)}
+        for question in questions.values() if rule.targets else ():
+            for name in run_chore(grader.launcher, worker_setup(grading, question), "unresolved", rule.targets):
+                yield f"the rule {rule.name} names {name!r}, which is no module, class or function here"
+
+
+def examine_reference(suite: Suite, solution: Path) -> tuple[Result, Cost, list[str]]:
+    """For a process of the grading pool. The list has the faults."""
+    changing: dict[str, list[str]] = {}
+
+    def compare(event: Event) -> None:
+        if isinstance(event, Finished):
+            changing[event.check.name] = list(_changing_inputs(event.run, suite.recording))
+
+    result, cost = grade_with_cost(suite, solution, Options(mode=Mode.VERIFY, on_event=compare))
+    boards = [f"the leaderboard {entry.name} fails: {entry.problem}" for entry in result.leaderboard if entry.problem]
+    return (
+        result,
+        cost,
+        [*chain(*changing.values()), *boards, *dict.fromkeys(_rules_that_cannot_apply(suite, solution))],
+    )

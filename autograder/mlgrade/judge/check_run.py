@@ -1,0 +1,54 @@
+"""One run of one test, and everything that was seen during it."""
+
+import io
+from dataclasses import dataclass, field
+from typing import Any
+
+from mlgrade.failure import Failure
+from mlgrade.judge.grade import Grade
+from mlgrade.judge.plan import PlannedTest
+from mlgrade.judge.student import Call
+from mlgrade.result import Check, Location, Note
+from mlgrade.sandbox.worker import Worker
+from mlgrade.worker.protocol import Place
+
+Calls = dict[str, list[Any]]  # as in Recording.calls
+
+
+@dataclass(eq=False)
+class CheckRun:
+    """`seconds` is the limit of each of its workers; `deadline` is by the clock."""
+
+    test: PlannedTest
+    seconds: float
+    deadline: float
+    grade: Grade
+
+    # From its workers.
+    last_call: Call | None = None
+    last_worker: Worker | None = None
+    calls: Calls = field(default_factory=dict)
+    reference_outputs: list[Any] = field(default_factory=list)  # only while recording
+    rules_seen: dict[str, tuple[str, Location | None]] = field(default_factory=dict)
+    notes: dict[Note, None] = field(default_factory=dict)
+    entered: set[Place] = field(default_factory=set)
+    suite_lines: set[Place] = field(default_factory=set)
+    peak_mb: float = 0
+    time_share: float = 0
+    trouble: Failure | None = None  # a fault of ours, which counts even if the test catches it
+
+    # From the test itself.
+    blocked_by: Check | None = None
+    prepared: Any = None
+    printed: io.StringIO = field(default_factory=io.StringIO)
+    is_in_body: bool = False
+    returned: Any = None
+    error: BaseException | None = None
+    set_score: Any = None
+    leaderboard_value: Any = None
+    started: float = 0
+    ended: float = 0
+
+    @property
+    def output(self) -> str:
+        return self.last_worker.output if self.last_worker else ""

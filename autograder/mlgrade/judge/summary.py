@@ -1,0 +1,74 @@
+"""From the finished tests to the result of a grading."""
+
+import math
+
+from msgspec.structs import replace
+
+from mlgrade.intake.submission import penalty
+from mlgrade.judge import decorators
+from mlgrade.judge.events import Finished
+from mlgrade.judge.grading import Grading
+from mlgrade.judge.rules import breaches
+from mlgrade.judge.verdict import is_left_out, plain_number
+from mlgrade.report.text import check_lines
+from mlgrade.result import EARLIEST_FIRST, Deduction, LeaderboardEntry, Note, Outcome, Result
+
+_MAX_NOTES = 12
+
+
+def is_reported(test: Finished) -> bool:
+    """A leaderboard test without points gives only its entry, unless staff must hear of it."""
+    is_only_entry = decorators.read(test.run.test.function, "leaderboard_column") and not test.check.max_score
+    is_wanted = test.run.test.is_wanted and not is_left_out(test.run)
+    return is_wanted and (not is_only_entry or test.check.outcome is Outcome.GRADER_ERROR)
+
+
+def _entry(test: Finished) -> LeaderboardEntry | None:
+    function, value = test.run.test.function, plain_number(test.run.leaderboard_value)
+    if not (column := decorators.read(function, "leaderboard_column")) or is_left_out(test.run):
+        return None
+    is_valid = isinstance(value, str) or (isinstance(value, int | float) and math.isfinite(value))
+    problem = " ".join([*check_lines(test.check), test.check.staff_note]).strip()
+    problem = "" if is_valid and test.check.outcome is Outcome.PASSED else problem or f"Its value is {value!r}."
+    return LeaderboardEntry(
+        column, value if is_valid else None, decorators.read(function, "leaderboard_sort_order"), problem
+    )
+
+
+def _notes(tests: list[Finished]) -> list[Note]:
+    found: dict[Note, Note] = {}
+    for test in sorted(tests, key=lambda test: EARLIEST_FIRST.index(test.check.visibility)):
+        for note in test.run.notes if test.check.visibility == "visible" or is_reported(test) else ():
+            found.setdefault(note, replace(note, visibility=test.check.visibility))
+    return list(found.values())[:_MAX_NOTES]
+
+
+def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Result:
+    config, submission = grading.suite.config, grading.submission
+    order = {question.name: index for index, question in enumerate(config.questions)}
+    reported = sorted(
+        filter(is_reported, tests),
+        key=lambda test: (order[test.check.question], not test.check.public, test.run.test.item.location[:2]),
+    )
+    checks = {test.run: test.check for test in reported}
+    deductions, notes = list(submission.deductions), list(submission.notes)
+    for breach in breaches(config, tests):
+        rule, run, check = breach.rule, breach.seen_in.run, breach.seen_in.check
+        cost = penalty(rule.name, rule.penalty, breach.reason, breach.question, breach.location)
+        if not isinstance(cost, Deduction):
+            notes.append(replace(cost, visibility=check.visibility))
+        elif breach.question in (None, *(test.check.question for test in reported)):
+            deductions.append(replace(cost, visibility=check.visibility))
+            if run in checks and checks[run].outcome is Outcome.PASSED and not rule.require:
+                checks[run] = replace(check, outcome=Outcome.RULE_BROKEN, problem=cost.reason, location=cost.location)
+    return Result(
+        assignment=config.title,
+        data=grading.suite.recording.data_label,
+        parts=config.rubric,
+        checks=list(checks.values()),
+        deductions=deductions,
+        notes=notes + _notes(tests),
+        todos=list(submission.todos),
+        leaderboard=list(filter(None, map(_entry, tests))),
+        error="\n".join(errors),
+    )
