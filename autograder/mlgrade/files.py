@@ -24,6 +24,13 @@ def read_tree(folder: Path) -> dict[str, bytes]:
     return {name: path.read_bytes() for name, path in list_tree(folder).items()}
 
 
+def contents_of(files: Mapping[str, bytes | str | Path]) -> dict[str, bytes]:
+    return {
+        name: file.read_bytes() if isinstance(file, Path) else file.encode() if isinstance(file, str) else file
+        for name, file in files.items()
+    }
+
+
 def write_tree(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)

@@ -16,7 +16,7 @@ from mlgrade.course.config import Config, Files, HandInRules, Question
 from mlgrade.files import zip_bytes
 from mlgrade.intake import members, upload
 from mlgrade.intake.members import Refusal
-from mlgrade.intake.submission import take_in
+from mlgrade.intake.take_in import take_in
 from mlgrade.result import Status
 
 CONFIG = Config("Toy", Files(["stats.py", "shapes.py"]), [Question("all", 1)])

@@ -88,7 +88,7 @@ def test_torch_and_matplotlib_habits(course):
 
 @pytest.mark.parametrize(
     ("first_line", "words"),
-    [("def broken(:", "syntax error"), ("import tensorflow", "import failed"), ("print 'hi'", "Python 2")],
+    [("def broken(:", "syntax error"), ("print 'hi'", "Python 2")],
 )
 def test_broken_file_costs_only_its_questions(course, first_line, words):
     result = course.grade(course.upload({"stats.py": f"{first_line}\n{STATS}"}))

@@ -167,21 +167,16 @@ HARMLESS = {
         "imports": "%matplotlib inline\n!pip install numpy \\\n  scipy\nfiles = !ls\nimport numpy as np\nnp.sum?",
         "bare": "pip install torch",
     },
-    "cell magics": {"area": "%%time\ndef area(a, b):\n    return a * b", "shell": "%%bash\nrm -r data\nexit 1"},
+    "cell magics": {"area": "%%time\ndef area(a, b):\n    return a * b", "shell": "%%bash\nmkdir out"},
     "a timed constant": {"area": "%time ONE = 1\ndef area(a, b):\n    return a * b * ONE"},
     "a drive mount": {
         "imports": "from google.colab import drive\ndrive.mount('/content/drive')\n%cd /content\nimport numpy as np"
     },
-    "a personal data path": {"load": "table = np.loadtxt('C:/Users/me/table.txt')"},
-    "training runs and plots": {"run": FOREVER, "plot": "import time\ntime.sleep(60)\nplt.show()\ninput()"},
-    "a definition and a long run in one cell": {"area": f"def area(a, b):\n    return a * b\n\n{FOREVER}"},
     "constants from other cells": {"area": "def area(a, b):\n    return a * b * UNIT", "late": "H = 0.5\nUNIT = 2 * H"},
     "a redefinition that repairs": {"mean": WRONG_MEAN, "again": CELLS["mean"]},
     "a helper in an added cell": {"area": "def area(a, b):\n    return by(a, b)", "by": "by = lambda a, b: a * b"},
     "an answer in an added cell": {"report": "# ANSWER CELL: report\n...", "below": PLAIN_REPORT},
     "an answer over two cells": {"report": "# ANSWER CELL: report\ntotal = table.sum()", "below": "total"},
-    "an answer that loads its data again": {"report": f"table = np.loadtxt('mine.txt')\n{PLAIN_REPORT}"},
-    "a long run below an answer": {"below": FOREVER},
     "a call of the checks": {
         "given": CELLS["given"] + "\nimport mlgrade\nmlgrade.check()",
         "report": f"import mlgrade; mlgrade.check()\n{PLAIN_REPORT}",
@@ -194,6 +189,90 @@ HARMLESS = {
 def test_ordinary_notebooks_get_full_marks_without_remarks(grade, changes):
     result = grade(notebook(**changes))
     assert (result.score, failures(result), notes(result)) == (7, {}, "")
+
+
+ABANDONED = {
+    "a personal data path": {"load": "table = np.loadtxt('C:/Users/me/table.txt')"},
+    "training runs and plots": {"run": FOREVER, "plot": "import time\ntime.sleep(60)\nplt.show()\ninput()"},
+    "a definition and a long run in one cell": {"area": f"def area(a, b):\n    return a * b\n\n{FOREVER}"},
+    "an answer that loads its data again": {"report": f"table = np.loadtxt('mine.txt')\n{PLAIN_REPORT}"},
+    "a long run below an answer": {"below": FOREVER},
+    "a run under a cell magic": {"area": f"%%time\n1 / 0\n{FOREVER}\ndef area(a, b):\n    return a * b"},
+}
+
+
+@pytest.mark.parametrize("changes", ABANDONED.values(), ids=ABANDONED)
+def test_a_statement_that_fails_or_runs_on_is_noted_and_costs_nothing(grade, changes):
+    result = grade(notebook(**changes))
+    assert result.score == 7 and all("work.ipynb, cell" in str(note) for note in result.notes) and result.notes
+
+
+def test_what_was_made_from_a_given_variable_is_made_again(grade):
+    cells = {name: text for name, text in CELLS.items() if name != "report"}
+    cells |= {"load": "table = np.ones(3)", "sum": "total = 0\nfor row in table:\n    total += row.sum()"}
+    assert grade(notebook(cells, report="# ANSWER CELL: report\nprint(total)", later="total = 3")).score == 7
+
+
+def test_the_cell_that_overwrote_an_answer_is_named(grade):
+    failure = failures(grade(notebook(later="area = area(2, 3)")))["area"]
+    assert "`area` is set in work.ipynb, cell 5, and overwritten in work.ipynb, cell 8, line 1" in failure.hint
+
+
+@pytest.mark.parametrize(
+    "area", [None, "def area(a, b):\n    return by(a, b)", 'def area(*_): raise NotImplementedError("TODO: x")']
+)
+def test_a_definition_in_a_text_cell_is_named(grade, area):
+    document = notebook(area=area, title="def area(a, b):\n    return a * b\n\ndef by(a, b): ...")
+    assert "is defined in a text cell (work.ipynb, cell 1)" in failures(grade(document))["area"].hint
+
+
+def test_a_tagged_experiment_runs_only_for_a_test_that_needs_it(tmp_path, launcher, grade):
+    course = notebook_course(tmp_path, launcher)
+    solution = notebook(trial="open('ran', 'w').close()\nONE = area(1, 1)")
+    solution.cells[-1].metadata["tags"] = ["not-needed"]
+    write_files(course.solution, {"work.ipynb": saved(solution)})
+    for area in ("a * b * (not __import__('os').path.exists('ran'))", "a * b * ONE if a > 1 else 1"):
+        work = notebook(
+            area=f"def area(a, b):\n    return {area}", trial=solution.cells[-1].source.replace("1)", "2 - 1)")
+        )
+        result = grade(work, course=course)
+        assert (result.score, notes(result)) == (7, "")
+
+
+def sources(**changes):
+    return [cell.source for cell in notebook(**changes).cells if cell.cell_type == "code"]
+
+
+TIMED_AREA = "def area(a, b):\n    return a * b"
+EXPORTS = {
+    "Jupyter": "".join(
+        f"# In[ ]:\n\n\n{text}\n\n\n"
+        for text in sources(area=f"get_ipython().run_cell_magic('time', '', {TIMED_AREA!r})")
+    ),
+    "an editor": "".join(f"# %%\n{text}\n\n" for text in sources(shell="!pip install numpy")),
+    "Colab": '"""work.ipynb"""\n\n'
+    + "\n\n".join(
+        sources(
+            area="# Commented out IPython magic to ensure Python compatibility.\n# %%time\n"
+            + textwrap.indent(TIMED_AREA, "# ")
+        )
+    ),
+}
+
+
+@pytest.mark.parametrize("text", EXPORTS.values(), ids=EXPORTS)
+@pytest.mark.parametrize("name", ["work.py", "homework_1.py"])
+def test_an_export_is_graded_as_its_notebook(grade, text, name):
+    result = grade(text.replace("\n", "\r\n").encode(), name)
+    assert result.score == 7 and "DO NOT CHANGE" not in notes(result)
+    location = failures(grade(text.replace("count(rows)\n", "missing\n").encode(), name))["mean"].location
+    assert "missing" not in text and "count(rows)" in text.split("\n")[location.line - 1]
+
+
+def test_a_notebook_is_graded_for_a_module(course):
+    cells = {"area": f"%%time\n{TIMED_AREA}", "main": "if __name__ == '__main__':\n    area = None"}
+    result = course.grade(course.upload({"shapes.py": None, "shapes.ipynb": saved(notebook(cells))}))
+    assert result.is_perfect and "Graded shapes.ipynb as shapes.py" in notes(result)
 
 
 def test_cells_may_be_in_any_order(grade):

@@ -71,6 +71,13 @@ def load(folder: Path) -> Digits:
     return Digits(*(_read_split(folder, prefix) for prefix in ("train", "t10k", "8x8")))
 
 
+def readable(folder: Path) -> dict[str, bytes | Path]:
+    """What a graded notebook finds in mnist/. The test set is held out, so the last training images take its place."""
+    files: dict[str, bytes | Path] = {name: folder / name for name in _file_names("train")}
+    train, count = _read_split(folder, "train"), len(_read_split(folder, "t10k").labels)
+    return files | {name: _idx_bytes(array[-count:]) for name, array in zip(_file_names("t10k"), train, strict=True)}
+
+
 def _small_digits() -> Split:
     from sklearn.datasets import load_digits
 
@@ -148,7 +155,10 @@ def _read_idx(path: Path, dimensions: int) -> Bytes:
     return values.reshape(shape)
 
 
+def _idx_bytes(array: Bytes) -> bytes:
+    return _header(array.ndim).pack(_magic(array.ndim), *array.shape) + array.tobytes()
+
+
 def _write_split(folder: Path, prefix: str, split: Split) -> None:
     for name, array in zip(_file_names(prefix), split, strict=True):
-        header = _header(array.ndim).pack(_magic(array.ndim), *array.shape)
-        (folder / name).write_bytes(header + array.tobytes())
+        (folder / name).write_bytes(_idx_bytes(array))

@@ -24,18 +24,18 @@ from typing import Any
 import numpy as np
 import torch
 from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
+from mlgrade.worker.finder import Finder
 
 from mlgrade import wire
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data, read_dataset
 from mlgrade.course.suite import RECORDING, Recording
 from mlgrade.files import write_tree
-from mlgrade.intake.submission import take_in
+from mlgrade.intake.take_in import take_in
 from mlgrade.judge import marks
 from mlgrade.judge.grade import Grade
 from mlgrade.judge.reference import replaying
 from mlgrade.judge.student import Call, Student
-from mlgrade.worker.finder import Finder
 from mlgrade.worker.protocol import Setup
 
 assignment, upload, results = Assignment.find(sys.argv[1]), Path(sys.argv[2]).resolve(), Path(sys.argv[3]).resolve()

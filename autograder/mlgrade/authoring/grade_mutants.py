@@ -11,7 +11,7 @@ from mlgrade.authoring.verify import losses
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
-from mlgrade.intake.submission import take_in
+from mlgrade.intake.take_in import take_in
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Options
 from mlgrade.judge.plan import Selection

@@ -15,12 +15,14 @@ from mlgrade.course.suite import HANDOUT, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum, write_atomically
 from mlgrade.intake.matching import HELPER_TYPES
-from mlgrade.intake.members import walk_work
+from mlgrade.intake.members import Refusal, walk_work
 from mlgrade.intake.source import parse
-from mlgrade.intake.submission import take_in
+from mlgrade.intake.submission import Submission
+from mlgrade.intake.take_in import take_in
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.run import Grader
+from mlgrade.judge.summary import code_digest
 from mlgrade.report.text import check_lines, staff_note
 from mlgrade.result import Outcome
 from mlgrade.sandbox.launcher import Launcher
@@ -45,9 +47,9 @@ def fingerprint(assignment: Assignment, data: Data) -> str:
     )
 
 
-def _packages(assignment: Assignment, stencil: dict[str, bytes]) -> dict[str, str]:
+def _packages(assignment: Assignment, solution: Submission) -> dict[str, str]:
     """Those that assignment.toml lists, those that the solution or the suite imports, and all that they need."""
-    files = [*take_in(assignment.solution, assignment.config, stencil).files.items(), *assignment.suite_files().items()]
+    files = [*solution.files.items(), *assignment.suite_files().items()]
     trees = filter(None, (parse(content) for name, content in files if name.endswith(".py")))
     local = {part.removesuffix(".py") for name, _ in files for part in PurePosixPath(name).parts}
     modules = {name.partition(".")[0] for tree in trees for name in imported_names(tree)}
@@ -88,13 +90,17 @@ def _is_relied_on(test: Finished, data: Data) -> bool:
 def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording:
     print(f"Recording the reference's outputs for {assignment.name}...", file=sys.stderr)
     stencil, tests = derive_stencil(assignment)[0], dict[str, Finished]()
+    try:
+        solution = take_in(assignment.solution, assignment.config, stencil)
+    except Refusal as refusal:
+        raise UsageError(f"{assignment.solution} cannot be graded: {refusal}") from None
     blank = Recording(
         fingerprint=fingerprint(assignment, data),
         data_checksum=data.checksum,
         data_label=data.label,
         handout_thresholds=data.thresholds_hold,
         stencil=stencil,
-        packages=_packages(assignment, stencil),
+        packages=_packages(assignment, solution),
     )
 
     def keep(event: Event) -> None:
@@ -102,8 +108,8 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
             tests[event.check.name] = event
 
     options = Options(mode=Mode.RECORD, observing=Observing(trace="suite"), on_event=keep)
-    result = Grader(Suite.of(assignment, data, blank), launcher).grade(assignment.solution, options)
-    problems = [result.refusal, result.error]
+    result = Grader(Suite.of(assignment, data, blank), launcher).judge(solution, options)
+    problems = [result.error]
     for test in tests.values():
         check, is_our_fault = test.check, test.run.trouble and not test.run.trouble.trace
         if check.outcome is not Outcome.PASSED and (is_our_fault or _is_relied_on(test, data)):
@@ -115,8 +121,11 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
     runs, lines = {name: test.run for name, test in tests.items()}, dict[str, list[int]]()
     for file, line in sorted(set().union(*(run.suite_lines for run in runs.values()))):
         lines.setdefault(file, []).append(line)
+    failing = {key for run in runs.values() for key, one in run.abandoned.items() if one.reason == "raised"}
+    places = filter(None, (solution.locate(*key[:2]) for key in failing))
     return msgspec.structs.replace(
         blank,
+        abandoned=sorted(set(map(code_digest, places))),
         outputs={name: run.reference_outputs for name, run in runs.items() if run.reference_outputs},
         baselines={name: run.grade.baselines for name, run in runs.items() if run.grade.baselines},
         calls={name: run.calls for name, run in runs.items()},

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from mlgrade.authoring.cost import Cost, grade_with_cost
 from mlgrade.course.suite import Recording, Suite
-from mlgrade.intake.submission import take_in
+from mlgrade.intake.take_in import take_in
 from mlgrade.judge.check_run import CheckRun
-from mlgrade.judge.connection import worker_setup
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.pool import warm_grader
+from mlgrade.judge.setup import worker_setup
 from mlgrade.judge.sketch import are_alike
 from mlgrade.result import Result
 from mlgrade.sandbox.worker import run_chore

@@ -45,6 +45,7 @@ class Files(Section, frozen=True):
     settings: list[Name] = []
     data_folder: str = "data"
     public: list[Name] = []
+    load_once: list[Name] = []
 
     def __post_init__(self) -> None:
         for key in ("editable", "given", "locked", "public"):
@@ -52,6 +53,8 @@ class Files(Section, frozen=True):
                 _check_path(key, path)
         _check_path("data_folder", self.data_folder)
         _check_unique("files", self.all)
+        for name in set(self.load_once) - set(self.all):
+            raise ValueError(f"`load_once` has {name!r}, which is not one of the assignment's files")
 
     @property
     def all(self) -> list[str]:

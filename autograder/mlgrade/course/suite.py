@@ -22,7 +22,7 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
     """What was derived from the reference, for one version of the suite and one set of data.
 
     `outputs`, `baselines` and `calls` are keyed by test, as "public/test_x.py::test_y". Format 1 has no `packages`,
-    `calls` or `suite_lines`, and none of the arguments behind `outputs`.
+    `calls`, `suite_lines` or `abandoned`, and none of the arguments behind `outputs`.
     """
 
     format: Literal[1, 2] = 2
@@ -36,6 +36,7 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
     baselines: dict[str, dict[str, float]] = {}
     calls: dict[str, dict[str, list[Any]]] = {}  # by name: an outline of each result, and a sketch of its arguments
     suite_lines: dict[str, list[int]] = {}  # by file: the lines of suite code that ran beside the reference
+    abandoned: list[str] = []  # a digest of each top-level line that fails in the reference too
 
     def to_bytes(self) -> bytes:
         buffer = BytesIO()

@@ -30,8 +30,7 @@ def _under(folder: str, files: dict[str, bytes]) -> dict[str, bytes]:
 
 def _package_versions(assignment: Assignment) -> dict[str, str]:
     config = assignment.config
-    readers = ["ipython", "nbformat"] if any(name.endswith(".ipynb") for name in config.files.all) else []
-    names = sorted({"numpy", *readers, *map(canonicalize_name, config.environment.packages)})
+    names = sorted({"numpy", *map(canonicalize_name, config.environment.packages)})
     versions = installed_versions(names)
     return {name: versions[name] for name in names}
 

@@ -3,13 +3,10 @@
 import ast
 import re
 import warnings
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator
 from functools import lru_cache
-from pathlib import PurePosixPath
 
 from mlgrade.notebook.cells import has_same_code
-from mlgrade.notebook.layout import layout_of
-from mlgrade.result import Location, Note
 
 _GAP = "__student_part__"
 
@@ -27,35 +24,6 @@ def _parse(source: bytes) -> ast.Module | None:
             return None
 
 
-def locate(files: Mapping[str, bytes], file: str, line: int) -> Location | None:
-    """A place in the submission, with its code; None if there is no such place."""
-    if layout := layout_of(files.get(file, b"")):
-        return layout.locate(line)
-    lines = files.get(file, b"").splitlines()
-    if not 0 < line <= len(lines):
-        return None
-    return Location(file, line, lines[line - 1].decode("utf-8-sig", "replace").strip()[:200])
-
-
-def find_definition(files: Mapping[str, bytes], root: str, dotted: str) -> Location | None:
-    """Where "module.Class.method" is defined, or failing that the nearest definition around it."""
-    names = dotted.split(".")
-    for split in range(1, len(names)):
-        file = f"{PurePosixPath(root, *names[:split])}.py"
-        if file not in files or not (tree := parse(files[file])):
-            continue
-        layout = layout_of(files[file])
-        answer = layout.answers.get(names[split]) if layout else None  # "notebook.name" may be an answer cell
-        body, line = tree.body, answer.line if answer else 0
-        for name in names[split:]:
-            found = [node for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef) and node.name == name]
-            if not found:
-                break
-            body, line = found[-1].body, found[-1].lineno
-        return locate(files, file, line)
-    return None
-
-
 def _open_task(node: ast.AST) -> str | None:
     match node:
         case ast.Raise(exc=ast.Call(func=ast.Name("NotImplementedError"), args=[ast.Constant(str(text))])):
@@ -63,16 +31,36 @@ def _open_task(node: ast.AST) -> str | None:
     return None
 
 
-def open_todos(files: Mapping[str, bytes], names: Collection[str]) -> Iterator[Note]:
-    """The stencil's TODOs that still stand, except those left unreachable after a `return`."""
-    for name in names:
-        tree = parse(files[name]) if name.endswith(".py") and name in files else None
-        nodes = list(ast.walk(tree)) if tree else []
-        dead = {id(after) for node in nodes for after in _after_return(getattr(node, "body", None))}
-        raises = [node for node in nodes if isinstance(node, ast.Raise) and id(node) not in dead]
-        for node in sorted(raises, key=lambda node: node.lineno):
-            if task := _open_task(node):
-                yield Note(task, locate(files, name, node.lineno))
+def open_todos(source: bytes) -> Iterator[tuple[int, str]]:
+    """The line and task of the stencil's TODOs that still stand, except those left unreachable after a `return`."""
+    tree = parse(source) if b"TODO: " in source else None
+    nodes = list(ast.walk(tree)) if tree else []
+    dead = {id(after) for node in nodes for after in _after_return(getattr(node, "body", None))}
+    raises = [node for node in nodes if isinstance(node, ast.Raise) and id(node) not in dead]
+    for node in sorted(raises, key=lambda node: node.lineno):
+        if task := _open_task(node):
+            yield node.lineno, task
+
+
+def text_constants(source: bytes) -> dict[str, str]:
+    """The top-level variables that are set to a string, with the first of each."""
+    found: dict[str, str] = {}
+    for statement in tree.body if (tree := parse(source)) else ():
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Constant(str(text))):
+                found.setdefault(name, text)
+    return found
+
+
+def statements_setting(name: str, body: list[ast.stmt]) -> list[ast.stmt]:
+    def sets(statement: ast.stmt) -> bool:
+        if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            return statement.name == name
+        targets = statement.targets if isinstance(statement, ast.Assign) else [getattr(statement, "target", None)]
+        nodes = (node for target in targets if target for node in ast.walk(target))
+        return any(isinstance(node, ast.Name) and node.id == name and isinstance(node.ctx, ast.Store) for node in nodes)
+
+    return list(filter(sets, body))
 
 
 def _after_return(body: object) -> list[ast.stmt]:

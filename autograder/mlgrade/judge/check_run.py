@@ -10,7 +10,7 @@ from mlgrade.judge.plan import PlannedTest
 from mlgrade.judge.student import Call
 from mlgrade.result import Check, Location, Note
 from mlgrade.sandbox.worker import Worker
-from mlgrade.worker.protocol import Place
+from mlgrade.worker.protocol import Abandoned, Place, StatementKey
 
 Calls = dict[str, list[Any]]  # as in Recording.calls
 
@@ -33,6 +33,11 @@ class CheckRun:
     notes: dict[Note, None] = field(default_factory=dict)
     entered: set[Place] = field(default_factory=set)
     suite_lines: set[Place] = field(default_factory=set)
+    abandoned: dict[StatementKey, Abandoned] = field(default_factory=dict)
+    lacks: list[StatementKey] = field(default_factory=list)  # abandoned statements that it may depend on
+    lacks_optional: bool = False
+    died_loading: bool = False
+    was_refused_as_fork: bool = False  # a fork cannot read its own entry in /proc
     peak_mb: float = 0
     time_share: float = 0
     trouble: Failure | None = None  # a fault of ours, which counts even if the test catches it
@@ -48,6 +53,12 @@ class CheckRun:
     leaderboard_value: Any = None
     started: float = 0
     ended: float = 0
+
+    @property
+    def was_hasty(self) -> bool:
+        """Whether loading the submission with more patience could change the result."""
+        is_cut = any(one.reason == "slow" for one in self.abandoned.values())
+        return is_cut or self.died_loading or self.lacks_optional or self.was_refused_as_fork
 
     @property
     def output(self) -> str:

@@ -1,16 +1,11 @@
 """A test's line to one worker: calls go out, and what comes back is noted for the test that is running."""
 
-import marshal
 import socket
 import time
 from collections.abc import Callable
-from functools import cache
 from typing import Any, NoReturn
 
-from msgspec.structs import replace
-
 from mlgrade import scratch, wire
-from mlgrade.course.config import PROBES, Question
 from mlgrade.errors import UsageError
 from mlgrade.failure import Failure, grader_error
 from mlgrade.judge.blame import suite_fault
@@ -18,6 +13,8 @@ from mlgrade.judge.check_run import Calls, CheckRun
 from mlgrade.judge.events import Prompted
 from mlgrade.judge.explain import explain_error, explain_habit, explain_stop, out_of_time
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.line import Line
+from mlgrade.judge.loaded import LoadedWorkers
 from mlgrade.judge.options import Mode
 from mlgrade.judge.outline import outline
 from mlgrade.judge.sketch import sketch
@@ -26,39 +23,21 @@ from mlgrade.result import Location, Note, Outcome
 from mlgrade.sandbox.monitor import Allowance
 from mlgrade.sandbox.worker import Stopped, Worker
 from mlgrade.worker.protocol import (
+    Abandoned,
     Entered,
     Event,
     FigureShown,
     HabitSeen,
+    Lacks,
     Place,
     Prompt,
     Raised,
+    Returned,
     RuleSeen,
-    Setup,
     SuiteLine,
 )
 
-_MAX_NOTES, _MAX_FIGURES, _MAX_OUTLINES = 12, 6, 100
-
-
-@cache
-def _compiled(probes: bytes) -> bytes:
-    """Once here, in place of once in each worker."""
-    return marshal.dumps(compile(probes, PROBES, "exec"))
-
-
-def worker_setup(grading: Grading, question: Question) -> Setup:
-    submission, config, probes = grading.submission, grading.suite.config, grading.suite.folder / PROBES
-    return Setup(
-        files=dict(submission.files),
-        own=list(submission.own),
-        unusable=dict(submission.unusable),
-        root=config.root_of(question),
-        probes=_compiled(probes.read_bytes() if probes.exists() else b""),
-        memory_mb=config.limits.memory_mb,
-        layers=grading.layers,
-        observing=grading.options.observing,
-    )
+_MAX_NOTES, _MAX_FIGURES, _MAX_OUTLINES, _MAX_ABANDONED = 12, 6, 100, 100
 
 
 class Connection:
@@ -67,55 +46,57 @@ class Connection:
     def __init__(
         self,
         grading: Grading,
+        loaded: LoadedWorkers,
         current: Callable[[], CheckRun],
         allowance: Callable[[], Allowance],
         seed: int,
         calls: Calls | None,
     ) -> None:
-        self._grading, self._current, self._allowance, self._seed = grading, current, allowance, seed
-        self._question, config = current().test.question, grading.suite.config
-        self._rules = [rule for rule in config.rules if rule.targets and self._question.name in rule.questions]
+        self._grading, self._current, self._allowance = grading, current, allowance
+        test, config = current().test, grading.suite.config
+        self._rules = [rule for rule in config.rules if rule.targets and test.question.name in rule.questions]
         self._calls = calls  # where to note results, if not on the running test
-        self._worker: Worker | None = None
+        self._line = Line(grading, loaded, test.question, test.blank.public, allowance, seed, self._keep)
+        self._seconds = 0.0
 
     def close(self) -> None:
-        if self._worker:
-            self._worker.close()
+        self._seconds = self.seconds()
+        self._line.close()
 
     def seconds(self) -> float:
-        return self._worker.monitor.charged_now() if self._worker else 0
-
-    def _launch(self) -> Worker:
-        grading, allowance = self._grading, self._allowance()
-        if time.monotonic() > allowance.deadline:
-            self._fail(out_of_time())
-        setup = replace(
-            worker_setup(grading, self._question), rules=self._rules, seed=self._seed, seconds=allowance.seconds
-        )
-        return Worker(grading.launcher, setup, allowance, self._keep)
+        return self._line.worker.monitor.charged_now() if self._line.worker else self._seconds
 
     def send(self, call: Call) -> Any:
-        run, worker = self._current(), self._worker or self._launch()
-        self._worker = worker
-        if call.origin != "worker":
-            run.last_call, run.last_worker = call, worker
+        run, line = self._current(), self._line
+        if not line.worker and time.monotonic() > self._allowance().deadline:
+            self._fail(out_of_time())
+
+        def ask(worker: Worker) -> Returned | Raised:
+            if call.origin != "worker":
+                run.last_worker = worker
+            return worker.call(call.request(), token_of, lambda token: Handle(self.send, token, call))
+
+        run.last_call = run.last_call if call.origin == "worker" else call
         try:
-            reply = worker.call(call.request(), token_of, lambda token: Handle(self.send, token, call))
+            reply = line.ask(ask, call.names[0] if call.origin == "student" else None, call.origin == "worker")
         except wire.WireError as error:
             raise UsageError(f"The suite passed an argument that cannot be sent: {error}") from None
         except Stopped as stopped:
-            failure = explain_stop(stopped, self._locate(stopped.place), worker.monitor.allowance)
+            run.died_loading |= line.was_loading
+            failure = explain_stop(stopped, self._locate(stopped.place), self._allowance())
         else:
             if not isinstance(reply, Raised):
                 self._note_result(run, call, reply.value)
                 return reply.value
+            run.was_refused_as_fork |= line.is_fork and reply.family == "PermissionError"
             failure = self._explain(reply, call)
         finally:
-            run.peak_mb = max(run.peak_mb, worker.monitor.peak_mb)
-            run.time_share = max(run.time_share, worker.monitor.seconds / worker.monitor.allowance.seconds)
+            if monitor := line.worker and line.worker.monitor:
+                run.peak_mb = max(run.peak_mb, monitor.peak_mb)
+                run.time_share = max(run.time_share, monitor.seconds / monitor.allowance.seconds)
             if scratch.disk_is_full():
                 run.trouble = grader_error(f"The disk with the temporary folder on {socket.gethostname()} was full.")
-        failure.call, failure.output = str(call), worker.output
+        failure.call, failure.output = str(call), line.worker.output if line.worker else ""
         self._fail(failure)
 
     def _note_result(self, run: CheckRun, call: Call, value: object) -> None:
@@ -129,7 +110,10 @@ class Connection:
         if raised.origin == "suite" and raised.suite_place:
             self._current().suite_lines.discard(raised.suite_place)  # it began, and did not end
         fault = suite_fault(raised, call, None if is_recording else suite.recording)
-        return fault or explain_error(raised, self._locate(raised.place), suite.config)
+        self._current().lacks_optional |= raised.cause == "optional"
+        failure = fault or explain_error(raised, self._locate(raised.place), suite.config)
+        failure.hint = self._grading.submission.in_text_cell(raised.missing_name) or failure.hint
+        return failure
 
     def _fail(self, failure: Failure) -> NoReturn:
         promised_mb, given_mb = self._grading.suite.config.limits.memory_mb, self._allowance().memory_mb
@@ -153,6 +137,11 @@ class Connection:
                 run.notes[Note(explain_habit(event), self._locate(event.place))] = None
             case RuleSeen() if any(rule.name == event.rule and event.target in rule.targets for rule in self._rules):
                 run.rules_seen.setdefault(event.rule, (event.target, self._locate(event.place)))
+            case Abandoned() if len(run.abandoned) < _MAX_ABANDONED or event.reason not in ("raised", "optional"):
+                run.abandoned[event.key] = event
+            case Lacks():
+                run.lacks.append(event.key)
+                run.lacks_optional |= event.is_optional
             case Entered() if options.observing.trace:
                 run.entered.add(event.place)
             case SuiteLine() if options.observing.trace:

@@ -8,13 +8,16 @@ from mlgrade.failure import Failure, grader_error
 from mlgrade.result import Location, Outcome
 from mlgrade.sandbox.monitor import MAX_PROCESSES, Allowance, Exceeded
 from mlgrade.sandbox.worker import Stopped
-from mlgrade.worker.protocol import Habit, HabitSeen, Raised
+from mlgrade.worker.protocol import Abandoned, Habit, HabitSeen, Raised
 
-_GUARD = 'Put script code under `if __name__ == "__main__":`.'
+_STOPPED: dict[str, str] = {
+    "slow": "ran too long",
+    "crashed": "ended the Python process",
+    "memory": "needed too much memory",
+    "optional": "is one of the starter's experiments, and was not run",
+}
 _HABITS: dict[Habit, str] = {
-    "script": f"Script code here was skipped; your definitions were graded. {_GUARD}",
-    "script_slow": "This statement ran too long on import and was stopped; your definitions were graded.",
-    "script_failed": "This statement raised {family} on import; the rest of the file was graded.",
+    "path": "This path is not on the grading machine, so the starter code's was used.",
     "prints": "This printed more than 1 MB; the rest was dropped.",
     "show": "No plot window opens during grading; the code went on.",
     "chdir": "The working directory was changed here; it is put back after each call.",
@@ -29,7 +32,7 @@ _HINTS = {
     r"^RecursionError": "A function keeps calling itself; check its base case.",
     r"CUDA|NVIDIA|\bmps\b": "Grading runs on the CPU: drop .cuda(), or guard it with torch.cuda.is_available().",
     r"^PermissionError": "Graded code has no network, and can use only the files in its own folder.",
-    r"^FileNotFoundError": "Only code is taken from your upload, so use the data that your function is given.",
+    r"^FileNotFoundError": "Only code is taken from your upload, so use the data that you are given.",
     r"mat1 and mat2 shapes": "A linear layer's input width does not match the features that reach it.",
 }
 _PYTHON_2 = re.compile(
@@ -45,7 +48,12 @@ def builtin_name(family: str) -> str:
 
 
 def explain_habit(seen: HabitSeen) -> str:
-    return _HABITS[seen.habit].format(family=builtin_name(seen.family))
+    return _HABITS[seen.habit]
+
+
+def explain_abandoned(abandoned: Abandoned) -> str:
+    what = _STOPPED.get(abandoned.reason) or f"raised {builtin_name(abandoned.family)}"
+    return f"This statement {what} as your file loaded. The statements after it still ran."
 
 
 def explain_error(raised: Raised, location: Location | None, config: Config) -> Failure:
@@ -54,6 +62,11 @@ def explain_error(raised: Raised, location: Location | None, config: Config) -> 
     failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
     if raised.cause == "unwritten":
         failure.outcome, failure.problem, failure.detail = Outcome.NOT_IMPLEMENTED, "Not written yet.", raised.message
+    elif raised.cause in _STOPPED:
+        failure.problem = f"This test needs a top-level statement that {_STOPPED[raised.cause]} as your file loaded."
+        failure.detail = raised.missing_name and f"So `{raised.missing_name[:80]}` was never made."
+        failure.outcome = {"slow": Outcome.TOO_SLOW, "memory": Outcome.OUT_OF_MEMORY}.get(raised.cause, Outcome.CRASHED)
+        return failure
     elif family == "MemoryError" or _NO_MEMORY.search(text):
         return _out_of_memory(config.limits.memory_mb, location)
     elif _PYTHON_2.search(text):
@@ -69,6 +82,8 @@ def explain_error(raised: Raised, location: Location | None, config: Config) -> 
         failure.problem, failure.detail = "This file could not be graded.", raised.message
     elif not location:
         failure.problem = f"Using your code as the handout describes raised {family}."
+    if raised.is_from_loading and raised.cause != "unwritten":
+        failure.problem += " That was as your file loaded, in a statement that this test needs."
     if raised.origin == "suite":
         failure.staff_note, failure.trace = text, f"{family} at {raised.trace[:500]}"
     return failure
@@ -88,7 +103,7 @@ def explain_stop(stopped: Stopped, location: Location | None, allowance: Allowan
     match stopped.exceeded:
         case Exceeded.MEMORY:
             return _out_of_memory(allowance.memory_mb, location)
-        case Exceeded.TIME:
+        case Exceeded.TIME | Exceeded.STATEMENT:
             problem = f"Your code was still running after its limit of {allowance.seconds:g} s."
             hint = "Look for a loop that never ends, or far more work than the task needs."
             return Failure(problem, hint, outcome=Outcome.TOO_SLOW, location=location)

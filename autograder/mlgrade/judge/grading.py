@@ -1,9 +1,10 @@
-"""The inputs of one grading, which nothing changes."""
+"""The inputs of one pass over the tests. Only `loading` changes during it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mlgrade.course.suite import Suite
 from mlgrade.intake.submission import Submission
+from mlgrade.judge.loading import Loading
 from mlgrade.judge.options import Options
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.protocol import Layers
@@ -16,3 +17,4 @@ class Grading:
     launcher: Launcher
     layers: Layers
     options: Options
+    loading: Loading = field(default_factory=Loading)

@@ -41,13 +41,15 @@ class Selection:
 
     questions: Collection[str] | None = None
     names: Collection[str] | None = None
-    skipped: Collection[str] = ()
+    skipped: Collection[str] = ()  # by function
+    settled: Collection[str] = ()  # by name: those that an earlier pass has decided
 
     def includes(self, test: PlannedTest) -> bool:
         return (
             (self.questions is None or test.question.name in self.questions)
             and (self.names is None or test.name in self.names)
             and test.item.originalname not in self.skipped
+            and test.name not in self.settled
         )
 
 

@@ -139,6 +139,10 @@ class Judge:
                     test.item.stash[_HEAD_START] = stack.enter_context(early)
             return (yield)
 
+    @pytest.hookimpl(trylast=True)
+    def pytest_unconfigure(self) -> None:
+        self._capacity.loaded.close()
+
     def _obstacle(self, test: PlannedTest) -> Check | None:
         done = (self.finished[one] for one in test.prerequisites if one in self.finished)
         return next((one.run.blocked_by or one.check for one in done if one.check.outcome not in _MET), None)

@@ -7,7 +7,7 @@ import os
 import sys
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import psutil
@@ -16,11 +16,16 @@ import pytest
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.intake.members import Refusal
-from mlgrade.intake.submission import Submission, take_in
+from mlgrade.intake.submission import Submission
+from mlgrade.intake.take_in import take_in
+from mlgrade.judge.events import Finished
 from mlgrade.judge.grading import Grading
-from mlgrade.judge.options import Options
+from mlgrade.judge.loading import Loading
+from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plan import Selection
 from mlgrade.judge.plugin import Judge
+from mlgrade.judge.second_pass import in_doubt, merged, patient_loading
+from mlgrade.judge.summary import summarise
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import check_boundary
 from mlgrade.sandbox.launcher import Launcher
@@ -65,11 +70,27 @@ class Grader:
         return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=suite.config.rubric)
 
     def grading(self, submission: Submission, options: Options) -> Grading:
-        return Grading(self.suite, submission, self.launcher, self.layers or available_layers(), options)
+        loading = Loading(is_patient=options.mode in (Mode.RECORD, Mode.PLAIN_PYTEST))
+        return Grading(self.suite, submission, self.launcher, self.layers or available_layers(), options, loading)
 
     def judge(self, submission: Submission, options: Options) -> Result:
-        folder = self.suite.folder
-        judge = Judge(self.grading(submission, options))
+        grading = self.grading(submission, options)
+        tests, errors = self._run_tests(grading)
+        if (doubted := in_doubt(tests)) and not options.is_cancelled():
+            wanted = {name for name, test in tests.items() if test.run.test.is_wanted}
+            selection = replace(options.selection, settled=wanted - doubted)
+            deadline = max(test.run.deadline for test in tests.values())
+            again = replace(options, selection=selection, deadline=options.deadline or deadline)
+            grading = replace(grading, options=again, loading=patient_loading(grading.loading, tests))
+            second, more_errors = self._run_tests(grading)
+            tests, errors = merged(tests, second, doubted), errors + more_errors
+        result = summarise(grading, list(tests.values()), errors)
+        if not (result.checks or result.error) and options.selection == Selection():
+            result.error = f"There are no tests to run in {self.suite.folder}."
+        return result
+
+    def _run_tests(self, grading: Grading) -> tuple[dict[str, Finished], list[str]]:
+        folder, judge, options = self.suite.folder, Judge(grading), grading.options
         tests = [str(folder / kind) for kind in ("public", "hidden") if (folder / kind).is_dir()]
         if not tests:
             raise UsageError(f"{folder} has neither public/ nor hidden/ tests.")
@@ -85,10 +106,7 @@ class Grader:
         is_cut_short = not (judge.is_complete or judge.errors or options.fail_fast)
         if is_cut_short or status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
             judge.errors.append(f"The suite could not be run: {log.getvalue()[-2000:]}")
-        result = judge.result()
-        if not (result.checks or result.error) and options.selection == Selection():
-            result.error = f"There are no tests to run in {folder}."
-        return result
+        return {test.name: finished for test, finished in judge.finished.items()}, judge.errors
 
 
 @contextlib.contextmanager

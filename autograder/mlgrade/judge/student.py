@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 
 from mlgrade import wire
 from mlgrade.failure import describe
+from mlgrade.files import contents_of
 
 
 @dataclass(frozen=True)
@@ -106,11 +107,7 @@ class Student:
 
     def write_files(self, files: Mapping[str, bytes | str | Path]) -> None:
         """Put files in the worker's working directory; a Path gives the content of the judge's file."""
-        contents = {
-            name: file.read_bytes() if isinstance(file, Path) else file.encode() if isinstance(file, str) else file
-            for name, file in files.items()
-        }
-        self._send(Call("worker", ("write_files",), (contents,), {}))
+        self._send(Call("worker", ("write_files",), (contents_of(files),), {}))
 
     @property
     def seconds(self) -> float:

@@ -1,17 +1,21 @@
 """From the finished tests to the result of a grading."""
 
 import math
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from mlgrade.files import checksum
 from mlgrade.intake.submission import penalty
 from mlgrade.judge import decorators
+from mlgrade.judge.check_run import CheckRun
 from mlgrade.judge.events import Finished
+from mlgrade.judge.explain import explain_abandoned
 from mlgrade.judge.grading import Grading
 from mlgrade.judge.rules import breaches
 from mlgrade.judge.verdict import is_left_out, plain_number
 from mlgrade.report.text import check_lines
-from mlgrade.result import EARLIEST_FIRST, Deduction, LeaderboardEntry, Note, Outcome, Result
+from mlgrade.result import EARLIEST_FIRST, Deduction, LeaderboardEntry, Location, Note, Outcome, Result
 
 _MAX_NOTES = 12
 
@@ -35,10 +39,29 @@ def _entry(test: Finished) -> LeaderboardEntry | None:
     )
 
 
-def _notes(tests: list[Finished]) -> list[Note]:
+def _loading_notes(run: CheckRun, grading: Grading) -> Iterator[Note]:
+    """Not for a statement that ended when it was given more time, nor for starter code that fails for everybody
+    or is waiting for a TODO."""
+    loading, submission = grading.loading, grading.submission
+    for key, abandoned in run.abandoned.items():
+        has_ended = abandoned.reason == "slow" and key in loading.started and key not in loading.slow
+        location = submission.locate(*key[:2])
+        is_ours = location and code_digest(location) in grading.suite.recording.abandoned
+        if location and submission.todos and abandoned.reason == "raised":
+            is_ours = is_ours or location.code.encode() in submission.starter.get(key[0], b"")
+        if not (has_ended or is_ours or abandoned.reason == "optional"):
+            yield Note(explain_abandoned(abandoned), location)
+
+
+def code_digest(location: Location) -> str:
+    return checksum({"": location.code.encode()})[:12]
+
+
+def _notes(tests: list[Finished], grading: Grading) -> list[Note]:
     found: dict[Note, Note] = {}
     for test in sorted(tests, key=lambda test: EARLIEST_FIRST.index(test.check.visibility)):
-        for note in test.run.notes if test.check.visibility == "visible" or is_reported(test) else ():
+        notes = [*_loading_notes(test.run, grading), *test.run.notes]
+        for note in notes if test.check.visibility == "visible" or is_reported(test) else ():
             found.setdefault(note, replace(note, visibility=test.check.visibility))
     return list(found.values())[:_MAX_NOTES]
 
@@ -67,7 +90,7 @@ def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Res
         parts=config.rubric,
         checks=list(checks.values()),
         deductions=deductions,
-        notes=notes + _notes(tests),
+        notes=notes + _notes(tests, grading),
         todos=list(submission.todos),
         leaderboard=list(filter(None, map(_entry, tests))),
         error="\n".join(errors),

@@ -7,7 +7,6 @@ import pytest
 from msgspec.structs import replace
 
 from mlgrade.failure import Failure, grader_error
-from mlgrade.intake.source import find_definition
 from mlgrade.judge import decorators
 from mlgrade.judge.blame import blame_test_error
 from mlgrade.judge.check_run import CheckRun
@@ -65,6 +64,21 @@ def _score(run: CheckRun, failure: Failure | None) -> tuple[float, Failure | Non
     return round(score, 4), failure
 
 
+def _about_loading(run: CheckRun, check: Check, subject: str, grading: Grading) -> str:
+    """What happened at the top level to the names that a failing test used."""
+    submission, root = grading.submission, grading.suite.config.root_of(run.test.question)
+    if advice := submission.what_became_of(root, subject, check.outcome is Outcome.NOT_IMPLEMENTED):
+        return advice
+    lacking = [
+        submission.locate(*key[:2])
+        for key in run.lacks
+        if key in run.abandoned and run.abandoned[key].reason != "optional"
+    ]
+    if lacking and lacking[0] and check.location not in lacking and check.outcome is not Outcome.NOT_IMPLEMENTED:
+        return f"This test may need the statement at {lacking[0]}, which did not finish as your file loaded."
+    return ""
+
+
 def _explained(check: Check, run: CheckRun, failure: Failure, grading: Grading) -> Check:
     check = replace(check, problem=failure.problem, staff_note=failure.staff_note, trace=failure.trace)
     if run.blocked_by or failure.outcome is Outcome.GRADER_ERROR:
@@ -72,8 +86,11 @@ def _explained(check: Check, run: CheckRun, failure: Failure, grading: Grading) 
     call = failure.call or str(run.last_call or "")
     subject = decorators.read(run.test.function, "about") or (run.last_call.name if run.last_call else "")
     root = grading.suite.config.root_of(run.test.question)
-    check.location = failure.location or find_definition(grading.submission.files, root, subject)
-    check.hint, check.call = failure.hint, subject
+    check.location = failure.location or grading.submission.find_definition(root, subject)
+    check.hint, check.call = (
+        " ".join(filter(None, [failure.hint, _about_loading(run, check, subject, grading)])),
+        subject,
+    )
     if check.public:
         printed = (failure.output or run.output).splitlines()[-_OUTPUT_LINES:]
         check.problem, check.call = failure.text, call or subject

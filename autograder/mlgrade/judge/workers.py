@@ -12,6 +12,7 @@ from mlgrade.failure import Failure
 from mlgrade.judge.check_run import Calls, CheckRun
 from mlgrade.judge.connection import Connection
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.loaded import LoadedWorkers
 from mlgrade.judge.student import Student
 from mlgrade.sandbox import machine
 from mlgrade.sandbox.monitor import Allowance
@@ -27,6 +28,7 @@ class Capacity:
         self._launcher, self._limit_mb = grading.launcher, grading.suite.config.limits.memory_mb
         self._jobs = 1 if grading.options.observing.debug else grading.options.jobs or machine.cores()
         self._reserved = 0
+        self.loaded = LoadedWorkers()
 
     @cached_property
     def _spare_mb(self) -> float:
@@ -86,7 +88,14 @@ class Workers:
             )
 
         with closing(
-            Connection(self._grading, self._current, allowance, options.seed if seed is None else seed, calls)
+            Connection(
+                self._grading,
+                self._capacity.loaded,
+                self._current,
+                allowance,
+                options.seed if seed is None else seed,
+                calls,
+            )
         ) as line:
             yield Student(line.send, line.seconds)
 

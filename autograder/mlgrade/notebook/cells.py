@@ -10,10 +10,9 @@ from mlgrade.notebook.document import NotANotebook, read_notebook
 from mlgrade.notebook.layout import runs_the_checks
 
 MAX_CODE_BYTES = 2**20
-_WRAPPING_MAGIC = re.compile(r"\A(\s*)%%(time|timeit|capture|prun)\b.*")
-_TIMED_STATEMENT = re.compile(r"^([ \t]*(?:[\w, ]+= *)?)%time +(?=\S)", re.MULTILINE)
+OPTIONAL_TAG = "not-needed"
+_CELL_MAGICS = re.compile(r"\A(?:\s*%%.*)+")
 _CONTINUED_MAGIC = re.compile(r"^[ \t]*(?:\w+ *= *)?[!%](?:.*\\\n)+.*", re.MULTILINE)
-_MAGIC_WITHOUT_PERCENT = re.compile(r"\A(\s*)(?=(pip|conda|cd|ls|cat|mkdir|matplotlib) .*\s*\Z)")
 _ANSWER = re.compile(r"^[ \t]*# *ANSWER CELL: *(\w+)", re.MULTILINE)
 _LOCKED = re.compile(r"^[ \t]*#.*DO NOT CHANGE", re.MULTILINE)
 
@@ -26,6 +25,8 @@ class CodeCell:
     text: str
     id: str = ""
     pattern: str = ""
+    is_optional: bool = False
+    file_line: int | None = None
     python: str = ""
     essence: str = ""
     error: tuple[str, int] | None = None
@@ -45,8 +46,12 @@ class CodeCell:
         except SyntaxError:
             self.python = without_magics(self.text)
             tree = ast.parse(self.python)
-        compile(tree, "cell", "exec")  # finds what parsing does not, such as `return` outside a function
+        compile(tree, "cell", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)  # finds more, such as a stray `return`
         self.essence = ast.unparse(ast.Module([one for one in tree.body if not runs_the_checks(one)], []))
+
+    @property
+    def has_cell_magic(self) -> bool:
+        return bool(_CELL_MAGICS.match(self.text))
 
     @property
     def answers(self) -> list[str]:
@@ -58,10 +63,10 @@ class CodeCell:
 
 
 def without_magics(text: str) -> str:
+    """Python with the same lines, for reading and not for running: a cell magic is left off."""
     from IPython.core.inputtransformer2 import TransformerManager
 
-    code = _TIMED_STATEMENT.sub(r"\1", _WRAPPING_MAGIC.sub(r"\1", text))
-    code = _MAGIC_WITHOUT_PERCENT.sub(r"\1%", code)
+    code = _CELL_MAGICS.sub(lambda magics: "\n" * magics[0].count("\n"), text)
     # IPython joins continued lines and drops leading blank ones, either of which would shift line numbers.
     code = _CONTINUED_MAGIC.sub(lambda magic: magic[0].replace("\\\n", " ") + "\n" * magic[0].count("\n"), code)
     blank_lines = code[: -len(code.lstrip())].count("\n")
@@ -70,10 +75,18 @@ def without_magics(text: str) -> str:
 
 
 def code_cells(content: bytes) -> list[CodeCell]:
-    cells = [pair for pair in enumerate(read_notebook(content).cells, 1) if pair[1].cell_type == "code"]
+    return cells_of(read_notebook(content))
+
+
+def cells_of(notebook: Any) -> list[CodeCell]:
+    cells = [pair for pair in enumerate(notebook.cells, 1) if pair[1].cell_type == "code" and pair[1].source.strip()]
     if sum(len(cell.source) for _, cell in cells) > MAX_CODE_BYTES:
         raise NotANotebook(f"has more than {MAX_CODE_BYTES >> 20} MB of code. Take out pasted data.")
-    return [CodeCell(number, cell.source, _id(cell), _pattern(cell)) for number, cell in cells if cell.source.strip()]
+    return [CodeCell(number, cell.source, _id(cell), _pattern(cell), _is_optional(cell)) for number, cell in cells]
+
+
+def _is_optional(cell: Any) -> bool:
+    return isinstance(tags := cell.metadata.get("tags"), list) and OPTIONAL_TAG in tags
 
 
 def _id(cell: Any) -> str:

@@ -1,4 +1,4 @@
-"""Reading and rewriting .ipynb files. nbformat is imported late: only notebook assignments install it."""
+"""Reading and rewriting .ipynb files. nbformat is imported late: it is slow to load."""
 
 import json
 import re

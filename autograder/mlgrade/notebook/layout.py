@@ -1,25 +1,28 @@
-"""The first line of a converted notebook: a table that says which lines came from which cell."""
+"""A notebook as a Python file: which lines came from which cell."""
 
 import ast
 import re
-from functools import lru_cache
 
-import msgspec
 from msgspec import Struct
 
 from mlgrade.result import Location
 
-_PREFIX = b"__notebook__ = "
-
 
 class Cell(Struct):
-    """A code cell. `number` counts Markdown cells too; `start` is its first line in the converted file."""
+    """A code cell. `number` counts Markdown cells too; `start` is its first line in the Python file.
+
+    `python` is for reading: it shows the code under a cell magic, which only IPython knows whether to run.
+    """
 
     number: int
     text: str
-    start: int = 0
+    python: str
+    start: int
     error: tuple[str, int] | None = None  # the message and line of a syntax error
     restored: bool = False  # the stencil's version of a DO NOT CHANGE cell
+    has_cell_magic: bool = False
+    optional: list[str] = []  # the heads of the stencil's statements that its author tagged as not needed
+    file_line: int | None = None  # where it starts, if the student handed in a .py file
 
     @property
     def lines(self) -> range:
@@ -35,32 +38,28 @@ class Answer(Struct):
 
 
 class Layout(Struct):
+    """`is_main` is False if the assignment expects a module. `in_text` has the definitions in Markdown cells."""
+
     name: str
     cells: list[Cell]
     answers: dict[str, Answer]
-
-    def header(self) -> bytes:
-        return _PREFIX + repr(msgspec.json.encode(self)).encode()
+    is_main: bool = True
+    in_text: dict[str, int] = {}
 
     def locate(self, line: int) -> Location | None:
         for cell in self.cells:
             if line in cell.lines:
                 place = f"{self.name}, cell {cell.number}{' of the stencil' if cell.restored else ''}"
                 code = cell.text.split("\n")[line - cell.start]
+                if cell.file_line:
+                    return Location(self.name, cell.file_line + line - cell.start, code.strip()[:200])
                 return Location(place, line - cell.start + 1, code.strip()[:200])
         return None
 
 
-@lru_cache(maxsize=8)
-def layout_of(source: bytes) -> Layout | None:
-    """None for a file that is not a converted notebook."""
-    if not source.startswith(_PREFIX):
-        return None
-    try:
-        table = ast.literal_eval(source.partition(b"\n")[0].removeprefix(_PREFIX).decode())
-        return msgspec.json.decode(table, type=Layout)
-    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
-        return None
+def statement_head(statement: ast.stmt) -> str:
+    """What it sets and calls, without the arguments, which students tune."""
+    return ast.unparse(statement).partition("(")[0]
 
 
 def defined_names(text: str) -> set[str]:

@@ -3,11 +3,12 @@
 import contextlib
 import os
 import socket
+import struct
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import IO
 
@@ -15,7 +16,7 @@ import platformdirs
 
 from mlgrade.errors import UsageError
 from mlgrade.worker.boundary import is_portable
-from mlgrade.worker.fork_server import FORK, NUMBER, PING
+from mlgrade.worker.forks import FORK, NUMBER, PING
 
 _INHERITED = ("OPENBLAS_", "LD_LIBRARY_PATH", "SYSTEMROOT", "MLGRADE_PORTABLE")
 
@@ -27,6 +28,35 @@ class Process:
     replies: IO[bytes]
     output: IO[bytes]
     end: Callable[[], int]
+    control: socket.socket | None = None  # the same line as `requests`, for a worker that goes on to fork others
+
+
+class ParentGone(Exception):
+    pass
+
+
+class Parent:
+    """A process that forks workers on request."""
+
+    def __init__(self, control: socket.socket) -> None:
+        self._control, self._lock = control, threading.Lock()
+
+    def ask(self, request: int, pipes: Sequence[int] = ()) -> int:
+        with self._lock, contextlib.suppress(OSError, struct.error):
+            socket.send_fds(self._control, [NUMBER.pack(request)], pipes)
+            return int(NUMBER.unpack(self._control.recv(NUMBER.size))[0])
+        raise ParentGone
+
+    def fork(self) -> Process:
+        (ours, theirs), (replies, write_out), (output, write_errors) = socket.socketpair(), os.pipe(), os.pipe()
+        streams = ours.makefile("wb"), os.fdopen(replies, "rb"), os.fdopen(output, "rb")
+        try:
+            pid = self.ask(FORK, [theirs.fileno(), write_out, write_errors])
+        finally:
+            theirs.close()
+            os.close(write_out)
+            os.close(write_errors)
+        return Process(pid, *streams, lambda: self.ask(pid), ours)
 
 
 def _environment() -> dict[str, str]:
@@ -65,6 +95,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
 
     def _start_server(self) -> None:
         self._control, theirs = socket.socketpair()
+        self._parent = Parent(self._control)
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
             self._server = subprocess.Popen(
@@ -85,11 +116,11 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
             command, env=_environment(), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
 
-    def _ask(self, request: int, pipes: Sequence[int] = ()) -> int:
-        with self._lock, contextlib.suppress(OSError):
-            socket.send_fds(self._control, [NUMBER.pack(request)], pipes)
-            if answer := self._control.recv(NUMBER.size):
-                return int(NUMBER.unpack(answer)[0])
+    @contextlib.contextmanager
+    def _explaining_a_death(self) -> Iterator[None]:
+        with contextlib.suppress(ParentGone):
+            yield
+            return
         self._server.wait()
         self._log.seek(0)
         reason = self._log.read().decode(errors="replace").strip().rpartition("\n")[2]
@@ -97,7 +128,8 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
 
     def wait_until_loaded(self) -> None:
         if self.forks and self._server.poll() is None:
-            self._ask(PING)
+            with self._explaining_a_death():
+                self._parent.ask(PING)
 
     def start(self) -> Process:
         if not self.forks:
@@ -109,14 +141,8 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
             if self._server.poll() is not None:
                 self._stop_server()
                 self._start_server()
-        (read_in, requests), (replies, write_out), (output, write_errors) = os.pipe(), os.pipe(), os.pipe()
-        streams = os.fdopen(requests, "wb"), os.fdopen(replies, "rb"), os.fdopen(output, "rb")
-        try:
-            pid = self._ask(FORK, [read_in, write_out, write_errors])
-        finally:
-            for descriptor in (read_in, write_out, write_errors):
-                os.close(descriptor)
-        return Process(pid, *streams, end=lambda: self._ask(pid))
+        with self._explaining_a_death():
+            return self._parent.fork()
 
     def _stop_server(self) -> None:
         self._control.close()

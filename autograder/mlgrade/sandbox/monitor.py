@@ -1,6 +1,7 @@
 """Holding a worker, and every process that it starts, to its limits."""
 
 import contextlib
+import math
 import os
 import signal
 import sys
@@ -14,10 +15,11 @@ import psutil
 
 from mlgrade.sandbox.machine import private_mb
 from mlgrade.worker.boundary import spare_user
-from mlgrade.worker.fork_server import kill_group
+from mlgrade.worker.forks import kill_group
 
 MAX_PROCESSES = 32
 _TICK = 0.04
+_GRACE = 0.3
 _ASLEEP = (psutil.STATUS_SLEEPING, psutil.STATUS_STOPPED, psutil.STATUS_TRACING_STOP)
 
 
@@ -26,6 +28,7 @@ class Exceeded(Enum):
     DEADLINE = auto()
     MEMORY = auto()
     PROCESSES = auto()
+    STATEMENT = auto()  # a top-level statement that went on after it was told to stop
     KILLED = auto()  # from outside
 
 
@@ -40,11 +43,13 @@ class Allowance:
 
 
 class Monitor(threading.Thread):
-    def __init__(self, pid: int, allowance: Allowance, sweep_user: bool) -> None:
+    """`group` is the process that leads the worker's group: itself, or the loaded worker that it is a fork of."""
+
+    def __init__(self, pid: int, allowance: Allowance, sweep_user: bool, group: int) -> None:
         super().__init__(daemon=True)
         self.allowance = allowance
         self.exceeded: Exceeded | None = None
-        self.in_call = False
+        self.in_call = self.had_company = False
         self.peak_mb = 0.0
         self._main = psutil.Process(pid)
         self._sweep_user = sweep_user
@@ -52,29 +57,51 @@ class Monitor(threading.Thread):
         self._base_mb, self._base_cpu = private_mb(self._main), sum(self._main.cpu_times()[:2])
         self._cpu_by_pid: dict[int, float] = {}
         self._asleep = 0.0
+        self._group, self._spares_worker = group, False
+        self._loading_since: float | None = None
+        self._loaded_for = self._most_loading = 0.0
+        self._statement_ends = math.inf
+
+    @property
+    def _used(self) -> float:
+        return max(0, sum(list(self._cpu_by_pid.values())) - self._base_cpu) + self._asleep
 
     @property
     def seconds(self) -> float:
-        return max(0, sum(list(self._cpu_by_pid.values())) - self._base_cpu) + self._asleep
+        """What counts against the test, which leaves out loading the submission."""
+        used, since = self._used, self._loading_since
+        return used - min(self._most_loading, self._loaded_for + (0 if since is None else used - since))
+
+    def start_statement(self, seconds: float, most_loading: float) -> None:
+        used = self._used
+        self._statement_ends, self._most_loading = used + seconds, most_loading
+        self._loading_since = used if self._loading_since is None else self._loading_since
+
+    def end_loading(self) -> None:
+        self._statement_ends = math.inf
+        if self._loading_since is not None:
+            with contextlib.suppress(psutil.Error):
+                self._cpu_by_pid[self._main.pid] = sum(self._main.cpu_times()[:2])
+            self._loaded_for, self._loading_since = self._loaded_for + self._used - self._loading_since, None
 
     def charged_now(self) -> float:
         if not self._done.is_set():
             self.sample()
         return self.seconds
 
-    def _family(self) -> list[psutil.Process]:
+    def family(self) -> list[psutil.Process]:
         if sys.platform == "win32":
             return [self._main, *self._main.children(recursive=True)]
         family = [self._main]
         for pid in psutil.pids():
             with contextlib.suppress(OSError, psutil.Error):
-                if pid != self._main.pid and os.getpgid(pid) == self._main.pid:
+                if pid not in (self._main.pid, self._group) and os.getpgid(pid) == self._group:
                     family.append(psutil.Process(pid))
         return family
 
     def sample(self, elapsed: float = 0) -> Exceeded | None:
-        before, memory, asleep, alive = self.seconds, 0.0, self.in_call, 0
-        for process in self._family():
+        before, memory, asleep, alive = self._used, 0.0, self.in_call, 0
+        for process in self.family():
             with contextlib.suppress(psutil.Error), process.oneshot():
                 self._cpu_by_pid[process.pid] = sum(process.cpu_times()[:2])
                 if process.status() != psutil.STATUS_ZOMBIE:
@@ -82,12 +109,13 @@ class Monitor(threading.Thread):
                     memory += max(0, private_mb(process) - self._base_mb)
                     # Windows calls every process running, so there, not advancing is all that we know.
                     asleep &= process.status() in _ASLEEP or sys.platform == "win32"
-        if asleep and self.seconds == before:
+        if asleep and self._used == before:
             self._asleep += elapsed
         self.peak_mb = max(self.peak_mb, memory)
         limits = {
             Exceeded.MEMORY: memory > self.allowance.memory_mb,
             Exceeded.PROCESSES: alive > MAX_PROCESSES,
+            Exceeded.STATEMENT: self._used > self._statement_ends + _GRACE,
             Exceeded.TIME: self.seconds > self.allowance.seconds,
             Exceeded.DEADLINE: time.monotonic() > self.allowance.deadline or self.allowance.is_cancelled(),
         }
@@ -102,8 +130,11 @@ class Monitor(threading.Thread):
                     self.exceeded = exceeded
                     self._ask_where()
                     break
+                if self._used > self._statement_ends and sys.platform != "win32":
+                    self._main.send_signal(signal.SIGUSR2)
                 last = now
-        self._kill()  # also when the worker died by itself: its children may be holding its pipes open
+        if not self._spares_worker:
+            self._kill()  # also when the worker died by itself: its children may be holding its pipes open
 
     def _ask_where(self) -> None:
         """On this signal a worker dumps its stack and dies. A starved one may need a moment to."""
@@ -121,10 +152,13 @@ class Monitor(threading.Thread):
         return True
 
     def _kill(self) -> None:
-        if sys.platform == "win32":
+        if sys.platform == "win32" or self._group != self._main.pid:
             with contextlib.suppress(psutil.Error):
-                for process in self._family():
-                    process.kill()
+                family = self.family()
+                self.had_company |= len(family) > 1
+                for process in family:
+                    with contextlib.suppress(psutil.Error):
+                        process.kill()
             return
         kill_group(self._main.pid)
         # Without seccomp a process can leave its group, but not its user.
@@ -135,5 +169,13 @@ class Monitor(threading.Thread):
 
     def stop(self) -> None:
         """Kill whatever is left."""
+        self._done.set()
+        self.join()
+        if self._spares_worker:
+            self._kill()
+
+    def release(self) -> None:
+        """Stop watching, and leave the worker running until `stop`."""
+        self._spares_worker = True
         self._done.set()
         self.join()

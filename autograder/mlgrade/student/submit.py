@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from mlgrade.errors import UsageError
 from mlgrade.intake.source import is_unchanged
-from mlgrade.intake.submission import fits_template
+from mlgrade.intake.take_in import fits_template
 from mlgrade.student.workspace import Workspace
 
 

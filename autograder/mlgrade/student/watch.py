@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from mlgrade.intake.source import locate
 from mlgrade.intake.submission import Submission
 from mlgrade.judge.check_run import CheckRun
 from mlgrade.judge.plan import PlannedTest
@@ -62,7 +61,6 @@ def _split(source: bytes) -> tuple[object, list[tuple[int, str]]]:
     functions = [(_first_line(function), ast.dump(function)) for function in _functions(tree)]
     for function in _functions(tree):
         function.body = []
-    tree.body = tree.body[source.startswith(b"__notebook__") :]  # that table repeats every cell's text
     return ast.dump(tree), functions
 
 
@@ -87,11 +85,16 @@ class Memory:
         self.result: Result | None = None
         self.functions: dict[str, set[Place]] = {}
         self._files: Mapping[str, bytes] = {}
+        self._magics: list[str] = []
 
     def forget_changed(self, submission: Submission) -> None:
         """After this, `functions` has only the questions whose results still hold."""
         before, self._files = self._files, submission.files
-        if before.keys() != self._files.keys() or submission.unusable:
+        magics, self._magics = (
+            self._magics,
+            [cell.text for layout in submission.notebooks.values() for cell in layout.cells if cell.has_cell_magic],
+        )
+        if before.keys() != self._files.keys() or submission.unusable or magics != self._magics:
             self.functions.clear()
         for file in [file for file in before if self.functions and before[file] != self._files[file]]:
             (frame, functions), (new_frame, new_functions) = _split(before[file]), _split(self._files[file])
@@ -108,7 +111,7 @@ class Memory:
             }
         remarks: list[Check | Deduction] = [*self.result.checks, *self.result.deductions] if self.result else []
         for remark in remarks:
-            if (place := remark.location) and place != locate(self._files, place.file, place.line):
+            if (place := remark.location) and place != submission.locate(place.file, place.line):
                 self.functions.pop(remark.question or "", None)  # its line number is out of date
 
     def remember(self, fresh: Result, functions: dict[str, set[Place]]) -> Result:

@@ -11,7 +11,8 @@ from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
 from mlgrade.intake.matching import HELPER_TYPES, plain_name
 from mlgrade.intake.members import Refusal, walk_work
-from mlgrade.intake.submission import Submission, matches_pattern, take_in
+from mlgrade.intake.submission import Submission
+from mlgrade.intake.take_in import matches_pattern, take_in
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import socket
 import stat
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
@@ -114,7 +114,7 @@ def limit_resources(memory_mb: int) -> None:
         Path("/proc/self/oom_score_adj").write_text("1000")
 
 
-def enter(layers: Layers, scratch: Path, judge_pid: int) -> None:
+def enter(layers: Layers, scratch: Path, judge_pid: int, readable: Sequence[str] = ()) -> None:
     """A layer that the kernel refuses is skipped here; the canary finds out what that leaves open."""
     if layers.seccomp:
         _linux_layers()  # libseccomp cannot be found from inside the other layers
@@ -122,7 +122,7 @@ def enter(layers: Layers, scratch: Path, judge_pid: int) -> None:
         with contextlib.suppress(OSError):
             _become(spare_user(os.getpid()), scratch)
     if layers.landlock:
-        _restrict_files(scratch)
+        _restrict_files(scratch, readable)
     if layers.seccomp:
         with contextlib.suppress(OSError):
             signals_are_scoped = os.getuid() in SPARE_USERS or (
@@ -150,12 +150,12 @@ def _drop_capabilities() -> None:
         raise OSError("could not drop root's capabilities")
 
 
-def _restrict_files(scratch: Path) -> None:
+def _restrict_files(scratch: Path, readable: Sequence[str]) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False).allow_read_write(scratch).add_path_rule(scratch, access=AccessFs.REFER)
     rules.add_path_rule(os.devnull, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
-    for path in [*_libraries(), *map(Path, _SYSTEM.split())]:
+    for path in [*_libraries(), *map(Path, [*_SYSTEM.split(), *readable])]:
         if os.path.exists(path):
             listing = AccessFs.READ_DIR if path.is_dir() else AccessFs(0)
             rules.add_path_rule(path, access=AccessFs.READ_FILE | AccessFs.EXECUTE | listing)

@@ -1,10 +1,12 @@
 """The worker's end of the line to the judge."""
 
 import os
+import socket
 import sys
 import threading
 import traceback
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,19 +16,37 @@ from mlgrade.worker.protocol import Event, Habit, HabitSeen, Place, Reply
 
 
 class Channel:
-    """Takes over standard input and output, so that whatever the student prints goes to standard error."""
+    """It uses descriptors of its own, so that nothing which the student reads, prints or closes disturbs it."""
 
-    def __init__(self) -> None:
-        self._incoming = os.fdopen(os.dup(0), "rb")
-        self._outgoing = os.fdopen(os.dup(1), "wb")
+    def __init__(self, pipes: list[int]) -> None:
+        self._kept: list[object] = []
+        self._own_files: dict[str, str] = {}
+        self.is_loading = self.is_sending = self.shows_loading = False
+        self._incoming, self._outgoing = os.fdopen(os.dup(pipes[0]), "rb"), os.fdopen(os.dup(pipes[1]), "wb")
+        self.output = os.dup(pipes[2])
         with open(os.devnull) as nothing:
             os.dup2(nothing.fileno(), 0)
-        os.dup2(2, 1)
-        self.pid = os.getpid()
+        self.connect(pipes)
+
+    def connect(self, pipes: list[int]) -> None:
+        """Take these for the requests, the replies and the output, as a fork does in place of its parent's."""
+        for pipe, number in zip(pipes, (self._incoming.fileno(), self._outgoing.fileno(), self.output), strict=True):
+            os.dup2(pipe, number, inheritable=False)
+            os.close(pipe)
+        for standard in (1, 2):
+            os.dup2(self.output, standard)
+        self.pid, self.printed_bytes = os.getpid(), 0
         self._lock = threading.RLock()
-        self._kept: list[object] = []
         self._reported: set[str] = set()
-        self._own_files: dict[str, str] = {}
+
+    def as_socket(self) -> socket.socket:
+        return socket.socket(fileno=os.dup(self._incoming.fileno()))
+
+    def flush_output(self) -> int:
+        for stream in (sys.stdout, sys.stderr):
+            with suppress(Exception):  # the student's code may have put anything there
+                stream.flush()
+        return self.printed_bytes
 
     def receive(self) -> Any:
         return wire.load(self._incoming, resolve=lambda token: self._kept[token.index])
@@ -35,7 +55,11 @@ class Channel:
         message = {"type": type(reply).__name__} | {key: getattr(reply, key) for key in reply.__struct_fields__}
         if os.getpid() == self.pid:  # a process that the student forked has no voice
             with self._lock:
-                wire.dump(message, self._outgoing, self._keep, wire.MAX_HEADER_BYTES)
+                self.is_sending = True
+                try:
+                    wire.dump(message, self._outgoing, self._keep, wire.MAX_HEADER_BYTES)
+                finally:
+                    self.is_sending = False
 
     def _keep(self, value: object) -> wire.Token:
         self._kept.append(value)

@@ -1,12 +1,10 @@
 """Making ordinary habits harmless: prompts, floods of prints, plot windows and process pools."""
 
 import builtins
-import concurrent.futures.thread
 import faulthandler
 import functools
 import io
-import multiprocessing.context
-import multiprocessing.pool
+import itertools
 import os
 import random
 import signal
@@ -14,6 +12,7 @@ import sys
 import threading
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, NoReturn
 
@@ -21,26 +20,15 @@ import numpy as np
 import numpy.random  # now, so that no fork has to
 
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.output import take_over_output
+from mlgrade.worker.processes import adapt_multiprocessing
 from mlgrade.worker.protocol import FigureShown, HabitSeen, KillingItself, Place
+from mlgrade.worker.rules import Watcher
 
-MAX_PRINTED = 2**20
 _MAX_WATCHED_BYTES = 2**20
+_OPENCV_WINDOWS = """namedWindow destroyWindow destroyAllWindows moveWindow resizeWindow setWindowTitle
+setWindowProperty startWindowThread setMouseCallback createTrackbar"""
 _SPAWNS = {"os.fork", "os.system", "os.posix_spawn", "subprocess.Popen"}
-
-
-class _Output(io.TextIOWrapper):
-    def __init__(self, channel: Channel) -> None:
-        super().__init__(open(2, "wb", closefd=False), "utf-8", "replace", line_buffering=True)  # noqa: SIM115
-        self._channel, self._room = channel, MAX_PRINTED
-        self.written = 0
-
-    def write(self, text: str) -> int:
-        if self._room > 0:
-            self.written += super().write(text[: self._room])
-            self._room -= len(text)
-            if self._room <= 0:
-                self._channel.report_habit("prints")
-        return len(text)
 
 
 def _no_input(*_: object) -> NoReturn:
@@ -54,24 +42,42 @@ def fingerprints(arguments: list[Any]) -> list[int]:
     return [*(zlib.crc32(array.tobytes()) for array in small_arrays), *map(len, lists)]
 
 
+def _without_monitor_thread(bars: Any) -> None:
+    bars.tqdm.monitor_interval = 0
+    bars.tqdm.set_lock(threading.RLock())
+
+
+def _use_text_bars(bars: Any) -> None:
+    """tqdm's notebook bars raise an error without a browser's widgets."""
+    from tqdm.std import tqdm, trange
+
+    def text_bar(*args: Any, display: object = None, **kwargs: Any) -> Any:
+        return tqdm(*args, **kwargs)
+
+    vars(bars).update(tqdm=tqdm, tqdm_notebook=text_bar, trange=trange, tnrange=trange)
+
+
 class Habits:
     """Also an import hook, so that a library is adapted whether or not it was preloaded."""
 
-    def __init__(self, channel: Channel, seed: int, keep_figures: bool) -> None:
+    def __init__(self, channel: Channel, seed: int, keep_figures: bool, watcher: Watcher) -> None:
         self._channel, self._seed, self._keep_figures = channel, seed, keep_figures
+        self._is_returning = False
         self._spawned_at: Place | None = None
         self._adapters: dict[str, Callable[[Any], None]] = {
             "torch": self._adapt_torch,
             "cv2": self._adapt_opencv,
             "matplotlib.pyplot": self._adapt_pyplot,
+            "tqdm.std": _without_monitor_thread,
+            "tqdm.notebook": _use_text_bars,
+            "numba.core.bytecode": watcher.adapt_numba,
         }
-        random.seed(seed)
-        np.random.seed(seed)
-        self.output = sys.stdout = sys.stderr = _Output(channel)
+        self.seed(seed)
+        take_over_output(channel)
         builtins.input = _no_input
         sys.breakpointhook = lambda *_, **__: None
         self._trace_sudden_ends()
-        self._replace_pools()
+        adapt_multiprocessing(channel)
         sys.addaudithook(self._audit)
         for name in [name for name in self._adapters if name in sys.modules]:
             self._adapters.pop(name)(sys.modules[name])
@@ -91,54 +97,43 @@ class Habits:
 
     def _trace_sudden_ends(self) -> None:
         """The judge reads the student's line from these dumps."""
-        faulthandler.enable(2, all_threads=False)
+        faulthandler.enable(self._channel.output, all_threads=False)
         if sys.platform != "win32":
-            faulthandler.register(signal.SIGUSR1, 2, all_threads=False, chain=True)
+            faulthandler.register(signal.SIGUSR1, self._channel.output, all_threads=False, chain=True)
         leave = os._exit
 
         def traced_exit(status: int) -> NoReturn:
             if os.getpid() == self._channel.pid:
-                faulthandler.dump_traceback(2, all_threads=False)
+                faulthandler.dump_traceback(self._channel.output, all_threads=False)
             leave(status)
 
         os._exit = traced_exit
 
-    def _replace_pools(self) -> None:
-        """Process pools need shared memory outside the boundary; threads give the same answers."""
+    def seed(self, seed: int) -> None:
+        self._seed = seed
+        random.seed(seed)
+        np.random.seed(seed)
+        if torch := sys.modules.get("torch"):
+            torch.default_generator.manual_seed(seed)
+        if cv2 := sys.modules.get("cv2"):
+            cv2.setRNGSeed(seed)
 
-        def pool(
-            _: object,
-            processes: object = None,
-            initializer: Any = None,
-            initargs: Any = (),
-            *__: Any,
-            **___: Any,
-        ) -> Any:
-            from unittest import mock
-
-            self._channel.report_habit("pool")
-            with mock.patch.object(multiprocessing.context.BaseContext, "Lock", lambda _: threading.Lock()):
-                return multiprocessing.pool.ThreadPool(1, initializer, initargs)
-
-        channel = self._channel
-
-        class Executor(concurrent.futures.ThreadPoolExecutor):
-            def __init__(self, *args: Any, **kwargs: Any) -> None:
-                channel.report_habit("pool")
-                start = {key: kwargs[key] for key in ("initializer", "initargs") if key in kwargs}
-                super().__init__(1, "", *args[2:4], **start)
-
-        multiprocessing.context.BaseContext.Pool = pool  # type: ignore[assignment]
-        multiprocessing.Pool = functools.partial(pool, None)
-        concurrent.futures.ProcessPoolExecutor = Executor  # type: ignore[assignment,misc]
+    def return_to(self, directory: str) -> None:
+        self._is_returning = True
+        with suppress(OSError):
+            os.chdir(directory)
+        self._is_returning = False
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event == "os.chdir":
+        if event == "os.chdir" and not (self._is_returning or self._channel.is_loading):
             self._channel.report_habit("chdir")
-        elif event in ("os.kill", "os.killpg") and abs(arguments[0]) in (0, self._channel.pid) and arguments[1]:
+        elif event in ("os.kill", "os.killpg") and arguments[1] and self._is_own(abs(arguments[0])):
             self._channel.send(KillingItself(self._channel.current_place()))
         elif event in _SPAWNS:
             self._spawned_at = self._channel.current_place()
+
+    def _is_own(self, pid: int) -> bool:
+        return pid in (0, self._channel.pid) or (sys.platform != "win32" and pid == os.getpgrp())
 
     def report_mutation(self, function: Any) -> None:
         code = getattr(function, "__code__", None)
@@ -170,11 +165,22 @@ class Habits:
     def _adapt_opencv(self, cv2: Any) -> None:
         cv2.setNumThreads(0)
         cv2.setRNGSeed(self._seed)
+        keys = itertools.cycle([27, ord("q")])  # Escape and q, for a loop that waits for either
+        vars(cv2).update(dict.fromkeys(_OPENCV_WINDOWS.split(), lambda *_, **__: None), imshow=self._no_window)
+        cv2.waitKey = cv2.waitKeyEx = lambda delay=0: -1 if delay > 0 else next(keys)
+        cv2.getWindowProperty = cv2.pollKey = lambda *_: -1
+
+    def _no_window(self, *_: object, **__: object) -> None:
+        if not self._channel.is_loading:
+            self._channel.report_habit("show")
 
     def _adapt_pyplot(self, pyplot: Any) -> None:
+        switch = pyplot.switch_backend
+        pyplot.switch_backend = lambda newbackend: switch("agg")
+
         def show(*_: object, **__: object) -> None:
-            self._channel.report_habit("show")
-            if self._keep_figures and pyplot.get_fignums():
+            self._no_window()
+            if self._keep_figures and not self._channel.is_loading and pyplot.get_fignums():
                 pyplot.savefig(png := io.BytesIO(), format="png", dpi=72)
                 self._channel.send(FigureShown(png.getvalue()))
 

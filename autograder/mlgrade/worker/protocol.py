@@ -5,12 +5,13 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from mlgrade.course.config import Rule
+from mlgrade.notebook.layout import Layout
 
 SUBMISSION = "submission"
 Place = tuple[str, int]
-Habit = Literal[
-    "script", "script_failed", "script_slow", "prints", "show", "chdir", "loader", "pool", "process", "mutates"
-]
+StatementKey = tuple[str, int, int]  # a top-level statement's file, line and column
+Habit = Literal["prints", "show", "chdir", "loader", "pool", "process", "mutates", "path"]
+Reason = Literal["raised", "slow", "crashed", "memory", "optional"]  # for abandoning a statement
 
 
 class Layers(Struct, frozen=True):
@@ -30,15 +31,23 @@ class Observing(Struct, frozen=True):
 
 
 class Setup(Struct, kw_only=True):
+    """`linked` are further files of the submission's folder, by their paths in `shared_folders`."""
+
     scratch: str = ""
     files: dict[str, bytes] = {}
     own: list[str] = []
     unusable: dict[str, str] = {}
+    notebooks: dict[str, Layout] = {}
+    linked: dict[str, str] = {}
+    shared_folders: list[str] = []
+    starter_paths: dict[str, dict[str, str]] = {}  # by file and variable
+    skipped: list[tuple[StatementKey, Reason]] = []
+    runs_optional: bool = False
     root: str = "."
+    question: str = ""
     probes: bytes = b""  # compiled, by the judge
     rules: list[Rule] = []
     seed: int = 0
-    seconds: float = 10
     memory_mb: int = 1024
     layers: Layers = Layers()
     observing: Observing = Observing()
@@ -65,7 +74,9 @@ class Raised(Struct, tag=True):
     origin: Literal["student", "suite", "harness"]
     place: Place | None = None
     suite_place: Place | None = None
-    cause: Literal["unwritten", "full disk", "unusable file"] | None = None
+    cause: Literal["unwritten", "full disk", "unusable file"] | Reason | None = None
+    missing_name: str = ""  # one that a top-level statement should have made, or else that nothing defines
+    is_from_loading: bool = False
     trace: str = ""
     printed_bytes: int = 0
 
@@ -81,7 +92,28 @@ class HabitSeen(Struct, tag=True):
 
     habit: Habit
     place: Place | None
+
+
+class StatementStarted(Struct, tag=True):
+    key: StatementKey
+    is_import: bool
+
+
+class LoadingEnded(Struct, tag=True):
+    pass
+
+
+class Abandoned(Struct, tag=True):
+    key: StatementKey
+    reason: Reason
     family: str = ""
+
+
+class Lacks(Struct, tag=True):
+    """The running test uses a name that this abandoned statement would have made, or may have changed."""
+
+    key: StatementKey
+    is_optional: bool
 
 
 class Entered(Struct, tag=True):
@@ -112,5 +144,17 @@ class Prompt(Struct, tag=True):
     text: str
 
 
-Event = RuleSeen | HabitSeen | Entered | SuiteLine | KillingItself | FigureShown | Prompt
+Event = (
+    StatementStarted
+    | LoadingEnded
+    | Abandoned
+    | Lacks
+    | RuleSeen
+    | HabitSeen
+    | Entered
+    | SuiteLine
+    | KillingItself
+    | FigureShown
+    | Prompt
+)
 Reply = Returned | Raised | Event

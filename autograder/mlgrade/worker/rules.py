@@ -11,14 +11,14 @@ import inspect
 import pickle
 import pkgutil
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from types import BuiltinMethodType, MethodType, ModuleType
+from collections.abc import Callable
+from contextlib import suppress
+from types import BuiltinMethodType, CodeType, MethodType, ModuleType
 from typing import Any
 
 from mlgrade.course.config import Rule
 from mlgrade.worker.channel import Channel
-from mlgrade.worker.protocol import RuleSeen
+from mlgrade.worker.protocol import Place, RuleSeen
 
 _WATCH = "__mlgrade_watch__"
 _CALL_THEIR_ARGUMENT = {
@@ -33,6 +33,7 @@ _CALL_THEIR_ARGUMENT = {
     "vectorize",
 }
 _Match = tuple[Rule, str]
+Breach = tuple[str, str, Place | None]  # a rule's name, the target that was called, and where
 
 
 def instrument(tree: Any) -> Any:
@@ -89,20 +90,39 @@ def _belongs(subject: Any, dotted: str, exactly: bool) -> bool:
 
 
 class Watcher:
+    """While a top-level statement runs, what it breaks goes to `postponed`, and counts only if a test uses its work."""
+
     def __init__(self, rules: list[Rule], channel: Channel) -> None:
         self._rules, self._channel = rules, channel
-        self._loading = 0
+        self.question = ""
+        self.postponed: list[Breach] | None = None
+        self._plain: dict[tuple[str, int, str], tuple[CodeType, ast.AST]] = {}
         # By id, since not everything callable can be hashed; the entry keeps the object alive.
         self._known: dict[int, tuple[object, list[_Match]]] = {}
         setattr(builtins, _WATCH, self.watch)
 
-    @contextmanager
-    def loading(self) -> Iterator[None]:
-        self._loading += 1
-        try:
-            yield
-        finally:
-            self._loading -= 1
+    def remember_plain(self, code: CodeType, tree: ast.AST) -> None:
+        for inner in code.co_consts:
+            if isinstance(inner, CodeType):
+                self._plain[inner.co_filename, inner.co_firstlineno, inner.co_name] = inner, tree
+                self.remember_plain(inner, tree)
+
+    def adapt_numba(self, bytecode: Any) -> None:
+        """numba cannot compile `watch`. It gets a function as it was written, whose calls are then judged by name."""
+        code_of = bytecode.get_code_object
+
+        def plain_code_of(function: Any) -> Any:
+            code = code_of(function)
+            if not (code and (found := self._plain.get((code.co_filename, code.co_firstlineno, code.co_name)))):
+                return code
+            lines = {line for _, _, line in found[0].co_lines()}
+            calls = (node for node in ast.walk(found[1]) if isinstance(node, ast.Call) and node.lineno in lines)
+            for name, *attributes in (ast.unparse(call.func).split(".") for call in calls):
+                with suppress(KeyError, AttributeError):
+                    self.watch(functools.reduce(getattr, attributes, (vars(builtins) | function.__globals__)[name]))
+            return found[0]
+
+        bytecode.get_code_object = plain_code_of
 
     def watch(self, callee: Any) -> Any:
         kind = type(callee)
@@ -124,8 +144,7 @@ class Watcher:
         for rule, target in matches:
             if rule.call:
                 callee = functools.partial(self._check_arguments, rule, callee)
-            # An object made on import may be for another question; using it is what counts.
-            elif rule.require or not (self._loading and isinstance(callee, type)):
+            else:
                 self._report(rule, target)
         return callee
 
@@ -153,7 +172,14 @@ class Watcher:
         return callee(*args, **kwargs)
 
     def _report(self, rule: Rule, target: str) -> None:
-        self._channel.report(RuleSeen(rule.name, target, self._channel.current_place()))
+        if self.postponed is None:
+            if self.question in rule.questions:
+                self.report((rule.name, target, self._channel.current_place()))
+        elif not any(breach[:2] == (rule.name, target) for breach in self.postponed):
+            self.postponed.append((rule.name, target, self._channel.current_place()))
+
+    def report(self, breach: Breach) -> None:
+        self._channel.report(RuleSeen(*breach))
 
 
 def _run_watched(run: Callable[..., Any], source: Any, *scopes: Any) -> Any:

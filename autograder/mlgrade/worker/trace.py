@@ -12,7 +12,10 @@ from mlgrade.worker.protocol import Entered, SuiteLine
 
 def start_tracing(channel: Channel, every_line: bool) -> None:
     """Lines make loops several times slower; the first lines of functions cost little."""
-    report = cache(lambda file, line: channel.send(Entered((file, line))))
+    once = cache(lambda file, line, pid: channel.send(Entered((file, line))))
+
+    def report(file: str, line: int) -> None:
+        once(file, line, channel.pid)
 
     def trace(frame: FrameType, event: str, _: object) -> Any:
         if not (file := channel.own_name(frame.f_code.co_filename)):

@@ -44,13 +44,6 @@ def _give_blank_data() -> None:
     _give_data(blank, blank)
 
 
-def _network_class(name: str) -> Any:
-    """A train_net may read the notebook's X_test. With none given, loading would look for the student's MNIST."""
-    if "X_test" not in vars(_notebook()):
-        _give_blank_data()
-    return getattr(_notebook(), name)
-
-
 def _in_batches(classifier: Any, images: Array, size: int = BATCH) -> list[Any]:
     return [classifier(images[start : start + size].copy()) for start in range(0, len(images), size)]
 
@@ -78,7 +71,6 @@ def classify(name: str, settings: Seen, train: Examples, images: Array, batch: i
 
 def classify_with_sklearn(name: str, settings: Seen, train: Examples, images: Array) -> Seen:
     """Also the settings of each scikit-learn model that was fitted."""
-    _notebook().allow_multiclass_liblinear()  # a cell that students run, and that loading skips
     kind = KNeighborsClassifier if name == "kNNClassifier" else LogisticRegression
     fitted, real_fit = [], kind.fit
 
@@ -119,7 +111,7 @@ def pca_cell(train: Examples, test: Examples) -> Seen:
 def _matcher(templates: Array) -> Any:
     """A DNN that needs none of the student's layers."""
 
-    class Matcher(_network_class("DNN")):
+    class Matcher(_notebook().DNN):
         def __init__(self) -> None:
             super().__init__()
             self.weight1 = torch.nn.Parameter(torch.tensor(templates, dtype=torch.float32))
@@ -151,7 +143,7 @@ def confusion_cell(cell: str, variable: str, templates: Array, train: Examples, 
 
 def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> Seen:
     """The cell's output for a model with random weights, and that model's first layer as (units, pixels)."""
-    model = _network_class(MODELS[variable])()
+    model = getattr(_notebook(), MODELS[variable])()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, 0.1, 0.5)
     _give_data(_for_networks(train), _for_networks(test))
@@ -196,7 +188,7 @@ def watch_steps(train: Examples, epochs: int, batch: int) -> Seen:
 
 
 def train(name: str, settings: Seen, examples: Examples, epochs: int) -> tuple[Any, Seen]:
-    model = _network_class(name)(**settings)
+    model = getattr(_notebook(), name)(**settings)
     with observe_training() as run:
         _train(model, examples, epochs, BATCH)
     _give_blank_data()  # frees the images, since a further attempt runs beside this worker
@@ -210,7 +202,7 @@ def predict(model: Any, images: Array) -> list[Any]:
 
 
 def logits(name: str, settings: Seen, images: Array) -> Seen:
-    model = _network_class(name)(**settings)
+    model = getattr(_notebook(), name)(**settings)
     output = model.forward(torch.from_numpy(images))
     is_tensor = isinstance(output, torch.Tensor)
     return {
@@ -231,7 +223,7 @@ def _fitting(parameter: torch.Tensor, array: Array) -> Array | None:
 
 def logits_with(name: str, settings: Seen, arrays: list[Array], images: Array) -> list[Any]:
     """The output for each way of putting the arrays into parameters of their shapes. Other parameters are zero."""
-    model = _network_class(name)(**settings).eval()
+    model = getattr(_notebook(), name)(**settings).eval()
     parameters, outputs = list(model.parameters()), []
     homes = [[one for one in parameters if _fitting(one, array) is not None] for array in arrays]
     with torch.no_grad():

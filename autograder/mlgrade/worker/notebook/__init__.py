@@ -1,1 +1,1 @@
-"""Loading a converted notebook without a kernel, and running its answer cells."""
+"""Running a notebook as Run All would, without a kernel, and running its answer cells again."""

@@ -1,150 +1,152 @@
-"""Loading a converted notebook in a worker, and standing in for what a kernel would provide.
-
-Loading runs the imports and definitions. A variable is made only when a test asks for code that reads it, so
-one question's training run costs no other question its time, and breaks none of its rules.
-"""
+"""Run All, in a worker."""
 
 import __future__
 
 import ast
+import builtins
+import keyword
 import re
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from importlib.machinery import ModuleSpec
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from importlib.machinery import SourceFileLoader
 from types import ModuleType
 from typing import Any
-from unittest.mock import MagicMock
 
-from mlgrade.notebook.layout import Answer, Cell, Layout, defined_names, runs_the_checks
-from mlgrade.worker.module import Context, Loader
-from mlgrade.worker.notebook.outline import NotebookOutline
-from mlgrade.worker.protocol import Habit
-from mlgrade.worker.script import bound_names, read_names
+from mlgrade.notebook.layout import Cell, Layout, defined_names, statement_head
+from mlgrade.worker.loading.colab import stand_in_if_needed
+from mlgrade.worker.loading.names import bound_names
+from mlgrade.worker.loading.statements import Statement, TopLevel
+from mlgrade.worker.loading.uses import Uses
 
 _SETS_NAMES = re.compile(r"^(?:from \S+ )?import (.*)|^([\w, ]+)=", re.MULTILINE)
+_ANNOTATIONS = __future__.annotations.compiler_flag
 
 
-class _Notebook(ModuleType):
-    def __getattribute__(self, name: str) -> Any:
-        if not name.startswith("__"):
-            super().__getattribute__("__loader__").prepare(name)
-        return super().__getattribute__(name)
+def display(*values: object, **_: object) -> None:
+    for value in values:
+        print(value)
 
 
-class NotebookLoader(Loader):
-    _outline: NotebookOutline
-    _imports_must_work = False  # one cell's `import google.colab` must not cost the other cells
-    _flags = __future__.annotations.compiler_flag  # so an annotation may name what another cell imports
+def _unguarded(nodes: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """In a kernel `__name__` is "__main__", so these are top-level statements like any other."""
+    for node in nodes:
+        is_guard = isinstance(node, ast.If) and ast.unparse(node.test) == "__name__ == '__main__'"
+        yield from _unguarded(node.body) if isinstance(node, ast.If) and is_guard else [node]
 
-    def __init__(self, name: str, path: str, context: Context, layout: Layout) -> None:
-        super().__init__(name, path, context)
-        self.layout, self._title, self._skipped = layout, layout.name, []
-        self._given: set[str] = set()
-        self._ready: set[str] = set()
 
-    def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return _Notebook(spec.name)
+class NotebookLoader(SourceFileLoader):
+    """`history` has every statement in page order; `before` has the names as they were at each answer cell."""
+
+    def __init__(self, name: str, path: str, top: TopLevel, uses: Uses, layout: Layout) -> None:
+        super().__init__(name, path)
+        self.top, self.uses, self.layout = top, uses, layout
+        self.history: list[Statement] = []
+        self.before: dict[int, dict[str, Any]] = {}
+        self.answered: set[str] = set()  # the names that an answer cell has set since
+        self.cell: Cell | None = None
+        self.run_statement: Callable[[Statement], object] = self._load_statement
+        self._waiting: dict[str, list[Statement]] = {}
+        self._bound_at: dict[str, int] = {}
 
     def exec_module(self, module: ModuleType) -> None:
-        self._namespace = vars(module)
-        self._namespace.update(get_ipython=MagicMock(), display=_display, __getattr__=self._missing_name)
-        # These are about any cell, and would be shown as the output of every test.
-        warnings.filterwarnings("ignore", category=SyntaxWarning)
-        self._statements = list(_top_level(ast.parse(self.get_data(self.path), self.path).body[1:]))
-        self._outline = NotebookOutline(self._statements, self._context.own_modules)
-        if any(re.search(r"\btqdm\b", cell.text) for cell in self.layout.cells):
-            _use_text_progress_bars()
-        for cell in self.layout.cells:
-            if cell.error:
-                self._blame(_names_set_in(cell.text), self._syntax_error(cell))
-        self._run_all(loaded := self._outline.to_load())
-        made = set().union(*map(bound_names, loaded))
-        self._ready = {name for name in made if set(self._outline.makers({name})) <= set(loaded)}
+        self.module, self.namespace = module, vars(module)
+        self._flags = ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        self.uses.add(module)
+        if self.layout.is_main:
+            sys.modules["__main__"], module.__name__ = module, "__main__"
+        vars(builtins).update(get_ipython=lambda: self.shell, display=display)
+        answers = {index for answer in self.layout.answers.values() for index in answer.cells}
+        with self.top.loading():
+            for index, cell in enumerate(self.layout.cells):
+                if index in answers:
+                    self.before[index] = dict(self.namespace)
+                self._load_cell(cell)
+            self.top.report_failures()
+        self.run_statement = self.top.execute
 
-    def prepare(self, name: str) -> None:
-        """Make the variables that a name stands for or reads, as they are at the end of the notebook."""
-        if wanted := self._outline.variables([name]) - self._ready:
-            kept = {name: self._namespace[name] for name in self._ready & self._namespace.keys()}
-            self._ready |= wanted
-            self._run_all(self._outline.makers(wanted, given=self._given))
-            self._namespace.update(kept)
+    @cached_property
+    def shell(self) -> Any:
+        """Made only for a notebook that has magics, since IPython takes a fifth of a second."""
+        from mlgrade.worker.notebook.shell import make_shell
 
-    def give(self, variables: Mapping[str, Any]) -> None:
-        self._namespace.update(variables)
-        self._given.update(variables)
-        self._ready.update(variables)
+        return make_shell(self)
 
-    def prepare_cell(self, cell: Cell) -> list[ast.stmt]:
-        """Run what a cell needs from the others. Returns its statements, without those that set given variables."""
-        if cell.error:
-            raise self._syntax_error(cell)
-        statements = [one for one in self._statements if one.lineno in cell.lines and not self._replaces_given(one)]
-        inputs = self._outline.inputs(ast.Module(statements, []), set())
-        self._run_all(self._outline.makers(inputs, cell.start, self._given))
+    def prepare(self, nodes: list[ast.stmt]) -> list[Statement]:
+        with warnings.catch_warnings(action="ignore"):
+            statements = self.top.prepare(
+                _unguarded(nodes) if self.layout.is_main else nodes, self.path, self.namespace, self._flags
+            )
+        for statement in statements:
+            self._flags |= statement.code.co_flags & _ANNOTATIONS
         return statements
 
-    def run_as_cell(self, statements: list[ast.stmt]) -> None:
-        """As in a kernel, the value of a final expression is shown."""
-        for statement in statements:
-            if statement is statements[-1] and isinstance(statement, ast.Expr):
-                statement = ast.copy_location(ast.Assign([ast.Name("_", ast.Store())], statement.value), statement)
-                exec(self._compile(ast.fix_missing_locations(statement)), self._namespace)
-                _display(self._namespace["_"])
-            else:
-                exec(self._compile(statement), self._namespace)
-
-    def raise_unwritten(self, answer: Answer) -> None:
-        """Raised from the student's file, as a TODO in a function would be."""
-        exec(compile("\n" * (answer.line - 1) + f"raise NotImplementedError({answer.todo!r})", self.path, "exec"))
-
-    def _run_all(self, statements: Iterable[ast.stmt]) -> None:
-        with self._context.watcher.loading():
-            for statement in statements:
-                self._run(statement)
-
-    def _replaces_given(self, statement: ast.stmt) -> bool:
-        made = bound_names(statement)
-        return isinstance(statement, ast.Assign) and bool(made) and made <= self._given - read_names(statement)
+    def statements_of(self, cell: Cell) -> list[Statement]:
+        """Raises the cell's SyntaxError."""
+        self.cell, python = cell, cell.python
+        first_word = re.fullmatch(r"\s*(\w+)(?: [^=(].*)?\s*", cell.text)  # such as `cd data`, a magic without its %
+        may_be_magic = first_word and not (first_word[1] in self.namespace or hasattr(builtins, first_word[1]))
+        if cell.has_cell_magic or (may_be_magic and not keyword.iskeyword(cell.text.split()[0])):
+            python = "\n" * cell.text[: -len(cell.text.lstrip())].count("\n") + self.shell.transform_cell(cell.text)
+        elif cell.error:
+            raise self._syntax_error(cell)
+        elif "IPython" in cell.text and "get_ipython" in cell.text:
+            _ = self.shell  # IPython's own `get_ipython` finds it
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                tree = ast.increment_lineno(ast.parse(python), cell.start - 1)
+        except SyntaxError:
+            raise self._syntax_error(cell) from None
+        stand_in_if_needed(tree)
+        return self.prepare(tree.body)
 
     def _syntax_error(self, cell: Cell) -> SyntaxError:
-        message, line = cell.error or ("", 1)
+        message, line = cell.error or ("invalid syntax", 1)
         return SyntaxError(message, (self.path, cell.lines[line - 1], None, None))
 
-    def _blame(self, names: set[str], error: BaseException) -> None:
-        """A class whose base is in a broken cell fails for that cell's reason."""
-        cause = self._failures.get(error.name or "", error) if isinstance(error, NameError) else error
-        super()._blame(names, cause)
+    def _load_cell(self, cell: Cell) -> None:
+        if cell.error:  # a cell that does not parse has only its text to say what it would have made
+            targets = " ".join(imported or assigned for imported, assigned in _SETS_NAMES.findall(cell.text))
+            names = defined_names(cell.text) | set(re.findall(r"\w+", targets))
+            self.top.causes.update(
+                dict.fromkeys(((id(self.namespace), name) for name in names), self._syntax_error(cell))
+            )
+        try:
+            statements = self.statements_of(cell)
+        except SyntaxError:
+            return
+        for statement in statements:
+            self._load_statement(statement)
+        self._catch_up(
+            set().union(*(bound_names(statement.node) for statement in statements)) if self._waiting else set()
+        )
+        if pyplot := sys.modules.get("matplotlib.pyplot"):
+            pyplot.close("all")  # as a kernel does after each cell
 
-    def _report(self, habit: Habit, statement: ast.stmt, family: str = "") -> None:
-        if "google.colab" not in ast.unparse(statement):
-            super()._report(habit, statement, family)
+    def _load_statement(self, statement: Statement) -> None:
+        self.history.append(statement)
+        optional = self.cell.optional if self.cell and not self.top.setup.runs_optional else ()
+        if optional and statement_head(statement.node) in optional:
+            self.top.leave_out(statement, "optional")
+            self.uses.start_noticing()
+        else:
+            self._try(statement)
 
+    def _try(self, statement: Statement) -> None:
+        self.top.run(statement)
+        if statement.missing_name:
+            self._waiting.setdefault(statement.missing_name, []).append(statement)
+        elif not statement.error:
+            self._bound_at.update(dict.fromkeys(bound_names(statement.node), statement.key[1]))
 
-def _top_level(statements: list[ast.stmt]) -> Iterator[ast.stmt]:
-    """In a kernel `__name__` is "__main__", so a guard hides nothing."""
-    for statement in statements:
-        if isinstance(statement, ast.If) and ast.unparse(statement.test) == "__name__ == '__main__'":
-            yield from _top_level(statement.body)
-        elif not runs_the_checks(statement):
-            yield statement
-
-
-def _names_set_in(broken_cell: str) -> set[str]:
-    targets = " ".join(imported or assigned for imported, assigned in _SETS_NAMES.findall(broken_cell))
-    return defined_names(broken_cell) | set(re.findall(r"\w+", targets))
-
-
-def _display(*values: object, **_: object) -> None:
-    for value in values:
-        if value is not None:
-            print(value)
-
-
-def _use_text_progress_bars() -> None:
-    """tqdm's notebook bars raise an error without a browser's widgets."""
-    import tqdm
-
-    bars = sys.modules["tqdm.notebook"] = ModuleType("tqdm.notebook")
-    vars(bars).update(tqdm=tqdm.tqdm, tqdm_notebook=tqdm.tqdm, trange=tqdm.trange, tnrange=tqdm.trange)
-    vars(tqdm)["notebook"] = bars
+    def _catch_up(self, new_names: set[str]) -> None:
+        """Cells are often run out of page order, so a statement that lacked a name runs again once it exists."""
+        while names := new_names & self._waiting.keys() & self.namespace.keys():
+            ready = sorted((one for name in names for one in self._waiting.pop(name)), key=lambda one: one.key)
+            new_names = set()
+            for statement in ready:
+                made = bound_names(statement.node)
+                if not any(self._bound_at.get(name, 0) > statement.key[1] for name in made):  # or a later one counts
+                    self._try(statement)
+                    new_names |= made

@@ -1,0 +1,35 @@
+"""Which tests may have failed only because the submission was loaded in haste, and what running them again changes."""
+
+from mlgrade.judge.events import Finished
+from mlgrade.judge.loading import Loading
+from mlgrade.result import Outcome
+
+_SETTLED = (Outcome.PASSED, Outcome.NOT_IMPLEMENTED, Outcome.UNFINISHED)
+
+
+def in_doubt(tests: dict[str, Finished]) -> set[str]:
+    any_haste = any(test.run.was_hasty for test in tests.values())
+    doubted: set[str] = set()
+    for name, test in tests.items():  # prerequisites come first
+        run = test.run
+        if run.blocked_by:
+            is_doubted = any(prerequisite.name in doubted for prerequisite in run.test.prerequisites)
+        else:  # work that tests share may have been done under another of them
+            is_doubted = run.was_hasty or (any_haste and "workers" in run.test.item.fixturenames)
+        if is_doubted and test.check.outcome not in _SETTLED:
+            doubted.add(name)
+    return doubted
+
+
+def patient_loading(first: Loading, tests: dict[str, Finished]) -> Loading:
+    failed = [test.run for test in tests.values() if test.check.outcome not in _SETTLED]
+    return first.patient(any(run.lacks_optional for run in failed), not any(run.was_refused_as_fork for run in failed))
+
+
+def merged(first: dict[str, Finished], second: dict[str, Finished], doubted: set[str]) -> dict[str, Finished]:
+    """With an endless loop both passes fall short of a whole run, so the second can only help."""
+    tests = dict(first)
+    for name, again in second.items():
+        if name not in first or (name in doubted and again.check.score >= first[name].check.score):
+            tests[name] = again
+    return tests

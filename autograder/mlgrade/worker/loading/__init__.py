@@ -1,0 +1,1 @@
+"""Running a student's files as Python would, except that a top-level statement may be abandoned."""
