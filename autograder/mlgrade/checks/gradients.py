@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from mlgrade.checks.arrays import as_array, assert_close
+from mlgrade.checks.mistakes import Slip, which_mistake
 from mlgrade.errors import UsageError
-from mlgrade.failure import fail
 
 _STEP = 1e-6
 _RTOL, _ATOL = 1e-4, 1e-5  # room for a gradient in float32
@@ -66,11 +66,12 @@ def assert_gradients(
         what, expected = f"the gradient for {name}", layer.gradient(name)
         actual = as_array(returned, what=what)
         if _matches(actual, expected):
+            which_mistake(actual, expected, mistakes or {}, lambda one, other: _matches(np.asarray(one), other))
             continue
         for other, value in arrays.items():
             could_be = other != name and value.dtype.kind == "f" and value.shape == actual.shape and actual.any()
             if could_be and _matches(actual, layer.gradient(other)):
-                fail(f"The gradient for {name} is wrong.", hint=f"It is the gradient for {other}; check their order.")
+                raise Slip(f"The gradient for {name} is wrong.", f"It is the gradient for {other}; check their order.")
         known = dict(mistakes or {})
         if actual.shape == expected.shape and actual.any():
             known |= {
@@ -80,7 +81,7 @@ def assert_gradients(
 
 
 def _matches(actual: np.ndarray, candidate: np.ndarray) -> bool:
-    return actual.shape == candidate.shape and np.allclose(actual, candidate, _RTOL, _ATOL)
+    return actual.shape == np.shape(candidate) and np.allclose(actual, candidate, _RTOL, _ATOL)
 
 
 def _mistakes(layer: _Layer, name: str, actual: np.ndarray, expected: np.ndarray) -> Iterator[tuple[str, np.ndarray]]:

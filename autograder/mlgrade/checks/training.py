@@ -1,6 +1,6 @@
 """Metrics that the judge computes itself, and reading a training run for what went wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -8,6 +8,9 @@ import numpy as np
 from mlgrade.checks.arrays import as_array
 
 _FEWEST_STEPS = 4  # to speak of a trend
+TRAINED_ON_TEST = (
+    "The model learns from the test set, so its score there means nothing. Train on the training set only."
+)
 _FLAT, _FLAT_IF_NOISY = 0.05, 0.2  # shares of the loss
 
 
@@ -23,7 +26,25 @@ def mean_squared_error(predicted: Any, truth: np.ndarray) -> float:
 def training_hint(run: Mapping[str, Any], predicted: Any = None) -> str:
     """The cause that the evidence points to, or "". `run` has any of the keys that `observe_training` fills."""
     losses = np.asarray(run.get("losses", []), float).ravel()
-    return _about_updates(run) or _not_finite(losses) or _diverging(losses) or _one_answer(predicted) or _flat(losses)
+    seen = _about_updates(run) or next(training_mistakes(run), "")
+    return seen or _not_finite(losses) or _diverging(losses) or _one_answer(predicted) or _flat(losses)
+
+
+def training_mistakes(run: Mapping[str, Any]) -> Iterator[str]:
+    """The classic mistakes with which a model still learns, so that no accuracy target shows them."""
+    if run.get("trained_on_test"):
+        yield TRAINED_ON_TEST
+    if run.get("softmax_twice"):
+        yield "A softmax comes before the cross-entropy, which applies one itself. Give it the raw logits."
+    if run.get("left_out_of_optimizer") and run.get("parameters_changed"):
+        yield "The optimizer holds only some of the model's parameters, so the others are never trained."
+    if run.get("fresh_optimizers", 0) >= max(_FEWEST_STEPS, run.get("steps", 0)):
+        yield "The optimizer is made anew for each batch, so it forgets its momentum. Make it once, before the loop."
+    if run.get("random_in_evaluation"):
+        yield (
+            "The output is random in evaluation, as when dropout is left on. "
+            "Call eval() first, and give F.dropout the argument training=self.training."
+        )
 
 
 def _about_updates(run: Mapping[str, Any]) -> str:

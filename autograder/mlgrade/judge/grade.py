@@ -1,13 +1,16 @@
-"""The `grade` fixture: partial credit, threshold bands, and things for the student to look at."""
+"""The `grade` fixture: partial credit, slips, threshold bands, and things for the student to look at."""
 
 import math
 import statistics
-from collections.abc import Callable, Collection, Mapping, Sequence
-from typing import Any, TypedDict, Unpack
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypedDict, Unpack
 
 import numpy as np
 
 from mlgrade.checks.arrays import as_number
+from mlgrade.checks.mistakes import Slip
+from mlgrade.checks.training import TRAINED_ON_TEST, training_mistakes
 from mlgrade.errors import UsageError
 from mlgrade.failure import Failure
 from mlgrade.result import Exhibit, Measurement
@@ -26,6 +29,19 @@ class Band(TypedDict, total=False):
     hint: str | Callable[[], str]
 
 
+class _Loss(NamedTuple):
+    keeps: float
+    problem: str
+    hint: str = ""
+    detail: str = ""
+
+
+def _share(fraction: float) -> float:
+    if not 0 <= fraction <= 1:
+        raise UsageError(f"A share of a test's points is between 0 and 1, not {fraction}.")
+    return fraction
+
+
 class Grade:
     def __init__(
         self,
@@ -34,22 +50,67 @@ class Grade:
         recording: bool,
         calibrating: bool = False,
         rules: Collection[str] = (),
+        pays_for: Callable[[str], bool] = bool,
     ) -> None:
         self.baselines, self._derive, self._recording, self._rules = dict(baselines), derive, recording, rules
         self.interruption: Failure | None = None  # what kept us from making a further attempt
         self.is_calibrating = calibrating
-        self.fraction = 1.0
-        self.problem = self.hint = self.deferred = ""
+        self._pays_for = pays_for
+        self._cap = _Loss(1.0, "")
+        self._slips: dict[str, _Loss] = {}
+        self.deferred = ""
         self.measurements: list[Measurement] = []
         self.exhibits: list[Exhibit] = []
         self.broken_rules: dict[str, str] = {}
 
+    @property
+    def fraction(self) -> float:
+        return self._cap.keeps * math.prod(slip.keeps for slip in self._slips.values())
+
+    def _told(self, part: str) -> str:
+        texts = (getattr(loss, part) for loss in (*self._slips.values(), self._cap))
+        return " ".join(dict.fromkeys(filter(None, texts)))
+
+    @property
+    def problem(self) -> str:
+        return self._told("problem")
+
+    @property
+    def hint(self) -> str:
+        return self._told("hint")
+
+    @property
+    def detail(self) -> str:
+        return self._told("detail")
+
     def partial(self, fraction: float, problem: str, hint: str = "") -> None:
         """Give at most this share of the test's points; the test goes on, and can still fail."""
-        if not 0 <= fraction <= 1:
-            raise UsageError(f"A share of a test's points is between 0 and 1, not {fraction}.")
-        if fraction < self.fraction:
-            self.fraction, self.problem, self.hint = fraction, problem, hint
+        if _share(fraction) < self._cap.keeps:
+            self._cap = _Loss(fraction, problem, hint)
+
+    def slip(self, problem: str, hint: str = "", detail: str = "", *, keeps: float = 0.5) -> None:
+        """A recognised mistake in otherwise right work: the test keeps this share of its points, and goes on.
+
+        It costs once. Later tests of the same question and `about` pay nothing for the same problem and hint.
+        """
+        loss = _Loss(_share(keeps), problem, hint, detail)
+        if self._pays_for(message := f"{problem} {hint}"):
+            self._slips.setdefault(message, loss)
+
+    @contextmanager
+    def allowing_slips(self, keeps: float = 0.5) -> Iterator[None]:
+        """A comparison in this block that can name the mistake is a slip, and the test goes on after the block."""
+        try:
+            yield
+        except Slip as slip:
+            self.slip(slip.problem, slip.hint, slip.detail, keeps=keeps)
+
+    def check_training(self, run: Mapping[str, Any], keeps: float = 0.5) -> None:
+        """Each classic mistake that `observe_training` saw is a slip; learning from the test set fails the test."""
+        for hint in training_mistakes(run):
+            if hint == TRAINED_ON_TEST:
+                raise Failure("The model was trained on test data.", hint)
+            self.slip("The model learns, but there is a mistake in how it is trained or run.", hint, keeps=keeps)
 
     def break_rule(self, name: str, reason: str) -> None:
         """Apply the penalty of a rule in assignment.toml that only a test can decide, such as a running time."""
