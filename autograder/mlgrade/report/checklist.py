@@ -4,9 +4,9 @@ from rich.console import Console
 from rich.text import Text
 
 from mlgrade.report import terminal, text
-from mlgrade.result import Outcome, Part, Result
+from mlgrade.result import Check, Outcome, Part, Result
 
-_STYLES = {"done": "green", "failing": "red", "not started": "dim", "in progress": "yellow"}
+_STYLES = {"done": "green", "failing": "red", "not started": "dim", "in progress": "yellow", "blocked": "yellow"}
 
 
 def _state(result: Result, part: Part) -> str:
@@ -15,18 +15,25 @@ def _state(result: Result, part: Part) -> str:
         return "failing" if any(lost.question == part.name for lost in result.deductions) else "done"
     if terminal.is_untouched(checks, result.todos):
         return "in progress" if any(check.score for check in checks) else "not started"
-    return "failing"
+    return "blocked" if all(check.outcome in (Outcome.PASSED, Outcome.BLOCKED) for check in checks) else "failing"
+
+
+def _is_worth_showing(check: Check, result: Result, state: str) -> bool:
+    """Work that has not been started needs only its TODO, and so do the tests that wait for it."""
+    if check.outcome is Outcome.BLOCKED:
+        blockers = (other for other in result.checks if other.title == check.blocked_by)
+        return state == "blocked" or not any(terminal.is_at_a_todo(other, result.todos) for other in blockers)
+    is_failing = check.outcome is not Outcome.PASSED and not terminal.is_at_a_todo(check, result.todos)
+    return is_failing or bool(check.measurements)
 
 
 def show_checklist(console: Console, result: Result) -> None:
     parts = [part for part in result.parts if result.checks_of(part.name)]
     for part in parts:
-        checks = result.checks_of(part.name)
-        if _state(result, part) == "failing" or any(check.measurements for check in checks):
+        state = _state(result, part)
+        if shown := [check for check in result.checks_of(part.name) if _is_worth_showing(check, result, state)]:
             console.print(f"\n{part.name}", style="bold")
-            loud = [check for check in checks if check.outcome not in (Outcome.PASSED, Outcome.BLOCKED)]
-            loud = [check for check in loud if not terminal.is_at_a_todo(check, result.todos)]
-            terminal.show_checks(console, [check for check in checks if check in loud or check.measurements])
+            terminal.show_checks(console, shown)
     console.print()
     terminal.show_remarks(console, result)
     for line in text.staff_lines(result, everything=False):
