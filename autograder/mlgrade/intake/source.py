@@ -121,9 +121,9 @@ def is_unchanged(name: str, original: bytes, submitted: bytes, settings: Collect
     return essence is not None and essence == _essence(original, settings, with_gaps=False)
 
 
-def first_edit_outside_todos(stencil: bytes, submitted: bytes) -> str | None:
+def first_edit_outside_todos(stencil: bytes, submitted: bytes, settings: Collection[str] = ()) -> str | None:
     """The first given line that is changed or gone. New code may be added in a TODO or at the top level."""
-    given, work = _essence(stencil, (), with_gaps=True), _essence(submitted, (), with_gaps=False)
+    given, work = _essence(stencil, settings, with_gaps=True), _essence(submitted, settings, with_gaps=False)
     if given is None or work is None:
         return None
     position = 0
