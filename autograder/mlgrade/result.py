@@ -49,11 +49,15 @@ class Location(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True):
-    """`visibility` is that of the test which brought it to light."""
+    """`visibility` is that of the test which brought it to light.
+
+    In a class, a `doubt` lists the student for a look; "hold" also keeps their grade from the LMS until then.
+    """
 
     text: str
     location: Location | None = None
     visibility: Visibility = "visible"
+    doubt: Literal["", "look", "hold"] = ""
 
     def __str__(self) -> str:
         return f"{self.location}: {self.text}" if self.location else self.text
