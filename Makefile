@@ -11,14 +11,14 @@ DATA ?= --stand-in
 cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
 	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
 
-.PHONY: setup demo lint test verify mutants fresh clean-root class bench
+.PHONY: setup demo lint test verify mutants fresh clean-root class browser bench
 
 setup: $(READY)
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(call cpu_torch,$(BIN))
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[assignments,dask,dev]'
+	$(BIN)/pip install -q --disable-pip-version-check -e '.[assignments,dask,review,dev]'
 	touch $@
 
 demo: $(READY)
@@ -51,6 +51,10 @@ clean-root: $(READY)
 
 class: $(READY)
 	$(BIN)/python tools/check_class.py
+
+# Needs chromium or Chrome on the PATH.
+browser: $(READY)
+	$(BIN)/pytest -q --timeout=1800 autograder/tests/browser_review.py
 
 $(PEERS)/installed: tools/bench/peers.txt $(READY)
 	$(PYTHON) -m venv $(PEERS)
