@@ -88,7 +88,7 @@ class Connection:
             if not isinstance(reply, Raised):
                 self._note_result(run, call, reply.value)
                 return reply.value
-            run.was_refused_as_fork |= line.is_fork and reply.family == "PermissionError"
+            run.was_refused_as_fork |= line.is_fork and reply.was_refused
             failure = self._explain(reply, call)
         finally:
             if monitor := line.worker and line.worker.monitor:

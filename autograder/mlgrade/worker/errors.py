@@ -68,6 +68,7 @@ def describe_error(error: BaseException, seen: BaseException, channel: Channel, 
         place=channel.place_among(reversed(frames)),
         missing_name=name or "",
         is_from_loading=error is not seen,
+        was_refused=any(isinstance(one, PermissionError) for one in (error, error.__context__)),
         trace=" > ".join(f"{Path(file).name}:{line}" for file, line in frames[-8:]),
     )
     for file, line in frames:

@@ -34,9 +34,14 @@ class _Sink(io.RawIOBase):
         return size
 
 
+class _Stream(io.TextIOWrapper):
+    def close(self) -> None:
+        self.flush()
+
+
 def take_over_output(channel: Channel) -> None:
     sys.stdout, sys.stderr = (
-        io.TextIOWrapper(io.BufferedWriter(_Sink(channel, number)), "utf-8", "replace", line_buffering=True)
+        _Stream(io.BufferedWriter(_Sink(channel, number)), "utf-8", "replace", line_buffering=True)
         for number in (1, 2)
     )
     sys.__stdout__, sys.__stderr__ = sys.stdout, sys.stderr  # type: ignore[misc]

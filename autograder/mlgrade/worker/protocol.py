@@ -77,6 +77,7 @@ class Raised(Struct, tag=True):
     cause: Literal["unwritten", "full disk", "unusable file"] | Reason | None = None
     missing_name: str = ""  # one that a top-level statement should have made, or else that nothing defines
     is_from_loading: bool = False
+    was_refused: bool = False  # by the system, though a library may have raised an error of its own for that
     trace: str = ""
     printed_bytes: int = 0
 
