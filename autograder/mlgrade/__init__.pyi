@@ -1,6 +1,7 @@
 from .checks.arrays import as_array, as_number, as_tuple, assert_close, column_signs
 from .checks.curves import assert_never_falls
 from .checks.gradients import assert_gradients, numerical_gradient
+from .checks.mistakes import Slip, which_mistake
 from .checks.training import accuracy, mean_squared_error, training_hint
 from .failure import Failure, describe, fail, require
 from .judge.decorators import (
@@ -23,8 +24,38 @@ from .judge.workers import Workers
 from .student.call import check
 
 __all__ = [
-    "Failure", "Grade", "Student", "Workers", "about", "accuracy", "as_array", "as_number", "as_tuple", "assert_close",
-    "assert_gradients", "assert_never_falls", "check", "column_signs", "describe", "fail", "head_start", "hide_errors",
-    "leaderboard", "mean_squared_error", "needs", "number", "numerical_gradient", "partial_credit", "probes",
-    "question", "require", "tags", "time_limit", "training_hint", "visibility", "weight",
+    "Failure",
+    "Grade",
+    "Slip",
+    "Student",
+    "Workers",
+    "about",
+    "accuracy",
+    "as_array",
+    "as_number",
+    "as_tuple",
+    "assert_close",
+    "assert_gradients",
+    "assert_never_falls",
+    "check",
+    "column_signs",
+    "describe",
+    "fail",
+    "head_start",
+    "hide_errors",
+    "leaderboard",
+    "mean_squared_error",
+    "needs",
+    "number",
+    "numerical_gradient",
+    "partial_credit",
+    "probes",
+    "question",
+    "require",
+    "tags",
+    "time_limit",
+    "training_hint",
+    "visibility",
+    "weight",
+    "which_mistake",
 ]  # fmt: skip

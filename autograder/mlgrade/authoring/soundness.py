@@ -1,10 +1,12 @@
 """Faults of a suite that the reference's score does not show."""
 
 from collections.abc import Iterator
+from importlib.util import find_spec
 from itertools import chain
 from pathlib import Path
 
 from mlgrade.authoring.cost import Cost, grade_with_cost
+from mlgrade.checks.mistakes import watching_for_lookalikes
 from mlgrade.course.suite import Recording, Suite
 from mlgrade.intake.take_in import take_in
 from mlgrade.judge.check_run import CheckRun
@@ -35,8 +37,9 @@ def _rules_that_cannot_apply(suite: Suite, solution: Path) -> Iterator[str]:
     grading = grader.grading(take_in(solution, config, suite.recording.stencil), Options())
     for rule in config.rules:
         questions = {config.root_of(question): question for question in map(config.find_question, rule.questions)}
-        for question in questions.values() if rule.targets else ():
-            for name in run_chore(grader.launcher, worker_setup(grading, question), "unresolved", rule.targets):
+        names = [name for name in rule.targets if not rule.if_installed or find_spec(name.partition(".")[0])]
+        for question in questions.values() if names else ():
+            for name in run_chore(grader.launcher, worker_setup(grading, question), "unresolved", names):
                 yield f"the rule {rule.name} names {name!r}, which is no module, class or function here"
 
 
@@ -46,9 +49,13 @@ def examine_reference(suite: Suite, solution: Path) -> tuple[Result, Cost, list[
 
     def compare(event: Event) -> None:
         if isinstance(event, Finished):
-            changing[event.check.name] = list(_changing_inputs(event.run, suite.recording))
+            changing[event.check.name] = list(_changing_inputs(event.run, suite.recording)) + [
+                f"{event.check.name} cannot tell the mistake {hint!r} from {twin}. Choose inputs on which they differ."
+                for hint, twin in lookalikes.take().items()
+            ]
 
-    result, cost = grade_with_cost(suite, solution, Options(mode=Mode.VERIFY, on_event=compare))
+    with watching_for_lookalikes() as lookalikes:
+        result, cost = grade_with_cost(suite, solution, Options(mode=Mode.VERIFY, on_event=compare))
     boards = [f"the leaderboard {entry.name} fails: {entry.problem}" for entry in result.leaderboard if entry.problem]
     return (
         result,

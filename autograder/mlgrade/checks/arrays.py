@@ -6,8 +6,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from mlgrade.checks.mistakes import Slip, which_mistake
 from mlgrade.checks.tolerance import Tolerance
-from mlgrade.failure import describe, fail, require
+from mlgrade.failure import Failure, describe, fail, require
 
 
 def _require_something(value: Any, name: str) -> None:
@@ -100,6 +101,7 @@ def assert_close(
     def matches(candidate: Any, target: np.ndarray = actual) -> bool:
         return np.shape(candidate) == target.shape and bool(np.all(agree(candidate, target)))
 
+    known = which_mistake(actual, expected, mistakes or {}, lambda one, other: matches(one, np.asarray(other)))
     if matches(expected):
         return
     wrong, got, wanted = ~np.asarray(agree(expected, actual)), actual, expected
@@ -112,9 +114,9 @@ def assert_close(
     show = describe if describe(pair[0]) != describe(pair[1]) else repr
     detail = f"Got {show(pair[0])}, expected {show(pair[1])}"
     detail += f"{_at(worst)}; {wrong.sum()} of {wrong.size} values differ." if wrong.size > 1 else "."
-    known = next((advice for advice, value in (mistakes or {}).items() if matches(value)), "")
     cause = known or ("" if is_text else _cause(actual, expected, matches, factors or {}))
-    fail(f"{_sentence(what)} is wrong.", hint=cause or hint, detail=detail)
+    is_slip = known or (cause and actual.any())
+    raise (Slip if is_slip else Failure)(f"{_sentence(what)} is wrong.", cause or hint, detail)
 
 
 @np.errstate(all="ignore")  # a student's values may be large enough to overflow
@@ -133,8 +135,7 @@ def _cause(actual: np.ndarray, expected: np.ndarray, matches: Any, factors: Mapp
         for scale, side in ((factor, "large"), (1 / factor, "small")):
             if is_scaled_by(scale):
                 return f"It is too {side} by a constant factor: {name}."
-    is_whole = bool((expected == np.round(expected)).all())
-    if (is_whole or expected.size > 2) and (matches(expected + 1) or matches(expected - 1)):
+    if expected.size > 2 and (matches(expected + 1) or matches(expected - 1)):  # fewer values fit by chance
         return "It is off by one."
     if len(np.unique(expected[expected != 0])) < 2:  # one value would fit any factor
         return ""

@@ -91,6 +91,7 @@ class Rule(Section, frozen=True):
     require: list[DottedName] = []
     call: DottedName | None = None
     arguments: dict[str, Any] = {}
+    if_installed: bool = False  # it may name packages that this machine lacks
     reason: str = ""
 
     def __post_init__(self) -> None:

@@ -5,6 +5,7 @@ import re
 
 from mlgrade.course.config import Config, Rule
 from mlgrade.failure import Failure, grader_error
+from mlgrade.judge.old_numpy import old_numpy_hint
 from mlgrade.result import Location, Outcome
 from mlgrade.sandbox.monitor import MAX_PROCESSES, Allowance, Exceeded
 from mlgrade.sandbox.worker import Stopped
@@ -59,7 +60,7 @@ def explain_abandoned(abandoned: Abandoned) -> str:
 def explain_error(raised: Raised, location: Location | None, config: Config) -> Failure:
     family, text = builtin_name(raised.family), f"{raised.kind}: {raised.message}"[:1100]
     failure = Failure(f"Your code raised {family}.", detail=text, outcome=Outcome.CRASHED, location=location)
-    failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), "")
+    failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), old_numpy_hint(text))
     if raised.cause == "unwritten":
         failure.outcome, failure.problem, failure.detail = Outcome.NOT_IMPLEMENTED, "Not written yet.", raised.message
     elif raised.cause in _STOPPED:

@@ -1,4 +1,4 @@
-"""The inputs of one pass over the tests. Only `loading` changes during it."""
+"""The inputs of one pass over the tests. Only `loading` and `slip_payers` change during it."""
 
 from dataclasses import dataclass, field
 
@@ -18,3 +18,4 @@ class Grading:
     layers: Layers
     options: Options
     loading: Loading = field(default_factory=Loading)
+    slip_payers: dict[tuple[str, ...], str] = field(default_factory=dict)  # the test that each slip is charged to

@@ -109,8 +109,13 @@ class Judge:
             recording=mode is Mode.RECORD,
             calibrating=mode is Mode.CALIBRATE,
             rules=[rule.name for rule in self._suite.config.rules],
+            pays_for=partial(self._pays_for, test),
         )
         return CheckRun(test, _FOREVER if self._options.observing.debug else test.seconds, self._deadlines[test], grade)
+
+    def _pays_for(self, test: PlannedTest, slip: str) -> bool:
+        key = test.question.name, decorators.read(test.function, "about", ""), slip
+        return self._grading.slip_payers.setdefault(key, test.name) == test.name
 
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if not report.passed:

@@ -58,7 +58,7 @@ def _score(run: CheckRun, failure: Failure | None) -> tuple[float, Failure | Non
         failure = Failure(grade.deferred, outcome=Outcome.UNFINISHED)
     if not failure and (score < weight or grade.fraction < 1):
         outcome = Outcome.PARTIAL if score else Outcome.WRONG
-        failure = Failure(grade.problem or "The result is not fully right.", grade.hint, outcome=outcome)
+        failure = Failure(grade.problem or "The result is not fully right.", grade.hint, grade.detail, outcome)
     if failure and not failure.outcome.is_provisional:
         failure = run.trouble or grade.interruption or failure
     return round(score, 4), failure
