@@ -81,6 +81,11 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     batch.add_argument("--scheduler", metavar="ADDRESS", help="grade on this Dask cluster")
     batch.add_argument("--trust", action="store_true", help="run the code even where it cannot be confined")
 
+    review = command("review", "Mark and review a graded class, in your browser.", named=False)
+    review.add_argument("out", metavar="DIR", type=Path, help="the --out folder of `mlgrade batch`")
+    review.add_argument("--port", type=int, default=0, help="the port on this machine (default: any free one)")
+    review.add_argument("--no-browser", action="store_true", help="only print the address")
+
     gradescope = command("gradescope", "What the Gradescope zip's scripts run.")
     gradescope.add_argument("--root", type=Path, required=True, help="Gradescope's /autograder folder")
     gradescope.add_argument("--prove", action="store_true", help="grade the reference; fail unless it has full marks")
