@@ -156,6 +156,7 @@ class Result(Struct, kw_only=True):
     format: Literal[1] = 1
     assignment: str
     data: str = ""
+    release: str = ""
     parts: list[Part] = []
     checks: list[Check] = []
     deductions: list[Deduction] = []

@@ -9,6 +9,7 @@ from mlgrade.files import list_tree
 
 SUITES = Path("autograder", "suites")
 CONFIG = "assignment.toml"
+RELEASES = "releases"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,6 @@ class Assignment:
         return {name: (self.solution / name).read_bytes() for name in self.config.files.all}
 
     def suite_files(self) -> dict[str, bytes]:
-        """What grading needs of the suite, which leaves out the variants."""
-        files = list_tree(self.suite).items()
-        return {name: path.read_bytes() for name, path in files if not name.startswith(("right/", "wrong/"))}
+        """What grading needs of the suite, which leaves out the variants and the releases."""
+        files, others = list_tree(self.suite).items(), ("right/", "wrong/", f"{RELEASES}/")
+        return {name: path.read_bytes() for name, path in files if not name.startswith(others)}

@@ -63,6 +63,7 @@ def to_gradescope(result: Result) -> dict[str, Any]:
         *_remarks_due(result, "visible"),
         *(f"TODO {todo}" for todo in result.todos),
         text.manual_line(result),
+        result.release and f"Graded against release {result.release}.",
         result.data and f"Data: {result.data}.",
     ]
     report = {

@@ -34,7 +34,8 @@ def templates_in(folder: Path) -> jinja2.Environment:
     )
 
 
-def render_html(result: Result, public_only: bool = False) -> str:
+def render_html(result: Result, public_only: bool = False, in_cell: bool = False) -> str:
+    """With `in_cell`, only the part to put into a notebook's page."""
     helpers = {"text": text, "curve": _curve, "base64": lambda png: base64.b64encode(png).decode()}
     page = templates_in(Path(__file__).parent).get_template("report.html")
-    return text.printable(page.render(result=result, public_only=public_only, **helpers))
+    return text.printable(page.render(result=result, public_only=public_only, in_cell=in_cell, **helpers))

@@ -81,8 +81,8 @@ def _heading(result: Result, part: Part) -> str:
 
 
 def show(result: Result, reveal: bool = False) -> None:
-    console = make_console()
-    console.print(f"{result.assignment}. Data: {result.data}.", style="bold")
+    console, release = make_console(), result.release and f", release {result.release}"
+    console.print(f"{result.assignment}{release}. Data: {result.data}.", style="bold")
     for part in result.parts:
         if checks := result.checks_of(part.name):
             collapsed = is_untouched(checks, result.todos) and not any(check.score for check in checks)

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import site
 import socket
 import struct
 import subprocess
@@ -67,6 +68,8 @@ def _environment() -> dict[str, str]:
         **dict.fromkeys(["USER", "LOGNAME", "USERNAME"], "student"),
         **dict.fromkeys(["TMPDIR", "TEMP", "USERPROFILE"], tempfile.gettempdir()),
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.defpath]),
+        "MLGRADE_WORKER": "1",
+        "PYTHONUSERBASE": site.getuserbase(),  # where pip puts what it may not install for everybody
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",
         "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # with larger pages a fork costs a sixth less

@@ -1,16 +1,21 @@
-"""`mlgrade.check()`, for notebooks."""
+"""`mlgrade.check()` and `mlgrade.submit()`, for notebooks."""
 
 import os
-import subprocess
-import sys
 
 
-def check(*questions: str) -> None:
-    """Run the public tests on your saved files, so save the notebook first."""
-    # A process of its own, so that nothing in the running notebook affects the verdict.
-    command = [sys.executable, "-m", "mlgrade", "check", *questions]
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    # Kernels set FORCE_COLOR, with which each frame of the progress line would stay on the page.
-    plain = os.environ | {"PYTHONUTF8": "1", "TTY_COMPATIBLE": "0"}
-    with subprocess.Popen(command, encoding="utf-8", env=plain, **pipes) as run:  # type: ignore[call-overload]
-        sys.stdout.writelines(run.stdout)
+def check(*questions: str, folder: str | os.PathLike[str] | None = None) -> None:
+    """Run the public tests on your work, or on just these questions. `folder` is where the assignment is."""
+    if "MLGRADE_WORKER" not in os.environ:  # students leave the calls in their notebooks
+        from mlgrade.student import kernel
+
+        kernel.check(questions, folder)
+
+
+def submit(
+    *, id: object = None, name: str | None = None, anyway: bool = False, folder: str | os.PathLike[str] | None = None
+) -> None:
+    """Build the archive to hand in. On Colab, your browser then downloads it."""
+    if "MLGRADE_WORKER" not in os.environ:
+        from mlgrade.student import kernel
+
+        kernel.submit({"id": id, "name": name}, anyway, folder)

@@ -14,7 +14,7 @@ from mlgrade.judge.plan import Selection
 from mlgrade.judge.progress import progress
 from mlgrade.judge.run import Grader
 from mlgrade.judge.summary import is_reported
-from mlgrade.report import terminal
+from mlgrade.report import terminal, text
 from mlgrade.report.checklist import show_checklist
 from mlgrade.result import Outcome, Result
 from mlgrade.sandbox.launcher import Launcher
@@ -30,7 +30,12 @@ class Checker:
         self._console = terminal.make_console()
 
     def _show(self, result: Result) -> None:
+        result.release = self._workspace.release
         show_checklist(self._console, result)
+        extra = {part.name for part in result.parts if part.extra_credit}
+        most = sum(check.max_score or 0 for check in result.checks if check.question not in extra)
+        release = result.release and f" (release {result.release})"
+        self._console.print(f"Public points: {text.points(result.score)}/{text.points(most)}{release}", style="bold")
         if self._page:
             from mlgrade.report.html import render_html
 
@@ -46,8 +51,8 @@ class Checker:
             raise KeyboardInterrupt
         return command.rstrip("\n")
 
-    def once(self, debug: bool) -> Result:
-        selection, observing = Selection(self._questions), Observing(debug=debug, figures=bool(self._page))
+    def once(self, debug: bool, figures: bool = False) -> Result:
+        selection, observing = Selection(self._questions), Observing(debug=debug, figures=figures or bool(self._page))
         with nullcontext(self._ask) if debug else progress() as on_event:
             options = Options(selection, observing=observing, on_event=on_event)
             result = self._grader.judge(self._workspace.submission(), options)

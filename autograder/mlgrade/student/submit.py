@@ -3,15 +3,16 @@
 import re
 from collections.abc import Callable
 
+from mlgrade.course.config import Config
 from mlgrade.errors import UsageError
 from mlgrade.intake.source import is_unchanged
 from mlgrade.intake.take_in import fits_template
 from mlgrade.student.workspace import Workspace
 
 
-def archive_name(workspace: Workspace, ask: Callable[[str], str]) -> str:
+def archive_name(config: Config, ask: Callable[[str], str]) -> str:
     """`ask` gives the value of a field of the course's pattern, such as "id"."""
-    templates = [name for name in workspace.suite.config.hand_in.archive if name.endswith(".zip")]
+    templates = [name for name in config.hand_in.archive if name.endswith(".zip")]
     template = templates[0] if templates else "hand-in.zip"
     name = re.sub(r"\{(\w+)\}", lambda field: "".join(re.findall(r"[\w-]", ask(field[1]))), template)
     if not fits_template(name, template):

@@ -1,11 +1,13 @@
 """A student's folder: their files, with the public part of the suite beside them."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from mlgrade import scratch
 from mlgrade.course.assignment import CONFIG
 from mlgrade.course.config import Config, read_toml
+from mlgrade.course.releases import MANIFEST, Manifest
 from mlgrade.course.suite import CHECKS, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
@@ -15,23 +17,40 @@ from mlgrade.intake.submission import Submission
 from mlgrade.intake.take_in import matches_pattern, take_in
 
 
+def find_folder(start: Path | None = None) -> Path:
+    """Look in the working directory and the folders above it."""
+    start = (start or Path.cwd()).resolve()
+    if folder := next((folder for folder in [start, *start.parents] if (folder / CHECKS / CONFIG).exists()), None):
+        return folder
+    below = sorted(path.parent.parent.name for path in start.glob(f"*/{CHECKS}/{CONFIG}"))
+    advice = f"Go into {' or '.join(below[:3])} first." if below else "Run this where you unpacked the assignment."
+    raise UsageError(f"Found no {CHECKS}/{CONFIG} in {start} or above. {advice}")
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    """None for a zip of mlgrade 0.2."""
+    path = folder / CHECKS / MANIFEST
+    return Manifest.decode(path.read_bytes(), path) if path.exists() else None
+
+
 @dataclass(frozen=True)
 class Workspace:
+    """`live` has what an open notebook holds now, which counts in place of its file."""
+
     folder: Path
     suite: Suite
+    release: str = ""
+    live: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
     def find(cls, start: Path | None = None) -> "Workspace":
-        """Look in the working directory and the folders above it."""
-        start = (start or Path.cwd()).resolve()
-        folder = next((folder for folder in [start, *start.parents] if (folder / CHECKS / CONFIG).exists()), None)
-        if folder is None:
-            raise UsageError(f"Found no {CHECKS}/{CONFIG} here or above. Run this where you unpacked the assignment.")
+        folder = find_folder(start)
         checks, config = folder / CHECKS, read_toml(folder / CHECKS / CONFIG, Config)
         dataset, data = checks / "dataset.py", folder / config.files.data_folder
         if dataset.exists() and not data.is_dir():
             raise UsageError(f"{data} is missing. Unpack it again from the assignment's zip.")
-        return cls(folder, Suite(folder.name, config, checks, dataset, data, Recording.read(checks / RECORDING)))
+        suite = Suite(folder.name, config, checks, dataset, data, Recording.read(checks / RECORDING))
+        return cls(folder, suite, str(manifest.release) if (manifest := read_manifest(folder)) else "")
 
     def work(self) -> dict[str, Path]:
         """What belongs in the hand-in: the assignment's files, the student's own modules, and required documents."""
@@ -46,7 +65,9 @@ class Workspace:
         return {name: path for name, path in sorted(found.items()) if path and belongs(path)}
 
     def read_work(self) -> dict[str, bytes]:
-        return {name: path.read_bytes() for name, path in self.work().items()}
+        live = {plain_name(PurePosixPath(name).name) for name in self.live}
+        saved = {name: path for name, path in self.work().items() if plain_name(path.name) not in live}
+        return {name: path.read_bytes() for name, path in saved.items()} | dict(self.live)
 
     def submission(self) -> Submission:
         """The work as the autograder would take it in."""

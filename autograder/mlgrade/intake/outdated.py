@@ -1,0 +1,152 @@
+"""Work that was built on an earlier release. What the student left untouched is replaced by today's version."""
+
+import re
+from dataclasses import dataclass, field, replace
+from enum import Enum, auto
+from io import BytesIO
+from pathlib import PurePosixPath
+
+from mlgrade.course.config import Config
+from mlgrade.course.releases import Edition, History
+from mlgrade.intake.matching import plain_name
+from mlgrade.intake.members import Member
+from mlgrade.intake.merge import closest, counterparts, merge
+from mlgrade.intake.sealed import unseal
+from mlgrade.intake.source import first_edit_outside_todos, is_unchanged
+from mlgrade.notebook.cells import CodeCell, cells_of
+from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
+
+_TODO_REGION = re.compile(rb'NotImplementedError\(\\?"TODO: |# TODO: .*\s+"?\s*\.\.\.')
+
+
+def earlier_versions(history: History, name: str, work: bytes) -> list[tuple[Edition, bytes]]:
+    """Newest first."""
+    kept = ((one, one.starter[name]) for one in history.earlier if name in one.starter)
+    opened = ((one, unseal(name, content, work) if history.is_sealed else content) for one, content in kept)
+    return [(one, content) for one, content in opened if content is not None]
+
+
+def _sets_more_work(old: bytes, new: bytes) -> bool:
+    """Then what looks like the old starter may be the student's answer."""
+    return bool(_TODO_REGION.search(new)) and b"TODO" not in old
+
+
+def _changed_cells(old: bytes, new: bytes) -> list[tuple[CodeCell, str]]:
+    """Each code cell that has another text today, with that text."""
+    before, after = read_notebook(old), read_notebook(new)
+    pairs, current = counterparts(before, after), {cell.essence for cell in cells_of(after)}
+    gone = (cell for cell in cells_of(before) if cell.essence not in current and cell.number - 1 in pairs)
+    texts = ((cell, after.cells[pairs[cell.number - 1]].source) for cell in gone)
+    return [(cell, text) for cell, text in texts if not _sets_more_work(cell.text.encode(), text.encode())]
+
+
+def _replace_cells(work: bytes, changed: list[tuple[CodeCell, str]]) -> bytes:
+    by_essence = {cell.essence: text for cell, text in changed if cell.essence}
+    texts = {one.number: by_essence[one.essence] for one in cells_of(read_notebook(work)) if one.essence in by_essence}
+    return rewrite_cells(work, lambda cell, number: texts.get(number, cell.source)) if texts else work
+
+
+def _replace_in_export(work: bytes, changed: list[tuple[CodeCell, str]]) -> bytes:
+    text = plain = b"\n\n" + work.replace(b"\r\n", b"\n") + b"\n\n"
+    for cell, current in changed:
+        if f"\n\n{current.strip()}\n\n".encode() not in plain:
+            text = text.replace(f"\n\n{cell.text.strip()}\n\n".encode(), f"\n\n{current.strip()}\n\n".encode())
+    return work if text == plain else text[2:-2]
+
+
+class Reading(Enum):
+    USUAL = auto()  # untouched files and cells run in their current form
+    MERGED = auto()  # and the course's changes also go into what the student worked on
+    AS_HANDED_IN = auto()  # only what is locked runs in its current form
+
+
+@dataclass
+class Updater:
+    """For one reading of one upload.
+
+    `restored` are given files in whose place the course's run, whatever they hold. `other_readings` gathers those
+    that would give other code.
+    """
+
+    config: Config
+    stencil: dict[str, bytes]
+    history: History
+    reading: Reading = Reading.USUAL
+    restored: frozenset[str] = frozenset()
+    notes: list[str] = field(default_factory=list)
+    other_readings: set[Reading] = field(default_factory=set)
+
+    def refresh(self, members: list[Member], candidates: dict[str, list[Member]]) -> None:
+        """Changes both in place, before it is decided which of several copies is the one that was worked on."""
+        fresh: dict[Member, Member] = {}
+        outdated = self.restored.union(*(edition.starter for edition in self.history.earlier))
+        for name in sorted(outdated & candidates.keys()):
+            for member in (member for member in candidates[name] if member not in fresh):
+                is_export = PurePosixPath(plain_name(member.path.name)).suffix == ".py" != PurePosixPath(name).suffix
+                content, note = self._current_form(name, work := member.read(), is_export)
+                if content != work:
+                    fresh[member] = replace(member, size=len(content), open=lambda now=content: BytesIO(now))  # type: ignore[misc]
+                self.notes += [note] if note and len(candidates[name]) == 1 else []
+        for found in (members, *candidates.values()) if fresh else ():
+            found[:] = [fresh.get(member, member) for member in found]
+
+    def _base(self, name: str, work: bytes) -> tuple[Edition, bytes] | None:
+        """None if it was built on today's starter."""
+        versions = earlier_versions(self.history, name, work)
+        index = closest(name, work, [self.stencil[name], *(content for _, content in versions)]) if versions else 0
+        return versions[index - 1] if index else None
+
+    def _current_form(self, name: str, work: bytes, is_export: bool) -> tuple[bytes, str]:
+        """What to grade, and what to tell the student."""
+        current, is_locked = self.stencil[name], name in self.config.files.locked
+        settings = self.config.files.settings if is_locked else ()
+        if name in self.restored:
+            return current, f"The course's {name} ran in place of yours, which differs from it and scores lower."
+        if is_unchanged(name, current, work, settings):
+            return work, ""
+        for edition, old in earlier_versions(self.history, name, work):
+            if is_unchanged(name, old, work, settings) and not _sets_more_work(old, current):
+                if self.reading is Reading.AS_HANDED_IN and not is_locked:
+                    return work, f"Your {name} is the one from {edition}, and ran as it is, since that scores higher."
+                self.other_readings |= set() if is_locked else {Reading.AS_HANDED_IN}
+                return current, f"Your {name} is the one from {edition}, so the current one ran in its place."
+        return (work, "") if is_locked else self._worked_on(name, work, is_export)
+
+    def _worked_on(self, name: str, work: bytes, is_export: bool) -> tuple[bytes, str]:
+        base = None if is_export else self._base(name, work)
+        usual = self._with_current_cells(name, work, is_export)
+        merged = (
+            self._with_current_cells(name, merge(name, base[1], work, self.stencil[name]).content) if base else usual
+        )
+        kept = self._with_current_cells(name, work, is_export, only_locked=True)
+        forms = {Reading.USUAL: usual, Reading.MERGED: merged, Reading.AS_HANDED_IN: kept}
+        differing = {reading for reading, form in forms.items() if not is_unchanged(name, usual, form)}
+        self.other_readings |= differing
+        note = f"{name} was built on {base[0] if base else 'an earlier release'}"
+        if self.reading is Reading.MERGED and self.reading in differing:
+            note += ", and graded with the course's changes since then, which scores higher. Its line numbers may "
+            return merged, f"{note}differ from yours until you run `mlgrade update`."
+        if forms[self.reading] != work:
+            note += ". The cells that you left untouched ran in their current form"
+        elif Reading.MERGED not in differing:
+            return work, ""
+        return forms[self.reading], f"{note}. `mlgrade update` brings in the course's changes."
+
+    def _with_current_cells(self, name: str, work: bytes, is_export: bool = False, only_locked: bool = False) -> bytes:
+        versions = earlier_versions(self.history, name, work) if name.endswith(".ipynb") else []
+        changed = [pair for _, old in reversed(versions) for pair in _changed_cells(old, self.stencil[name])]
+        changed = [(cell, text) for cell, text in changed if cell.is_locked or not only_locked]
+        try:
+            return (_replace_in_export if is_export else _replace_cells)(work, changed) if changed else work
+        except NotANotebook:  # intake tells the student
+            return work
+
+    def excuses(self, name: str, work: bytes) -> bool:
+        """Whether what seems an edit outside the TODO regions is the course's own change since."""
+        if not (base := self._base(name, work)):
+            return False
+        old, current = base[1], self.stencil[name]
+        if not _TODO_REGION.search(old):  # another course's starter does not say where its regions are
+            return True
+        merged, settings = merge(name, old, work, current).content, self.config.files.settings
+        return not all(first_edit_outside_todos(*pair, settings) for pair in ((old, work), (current, merged)))

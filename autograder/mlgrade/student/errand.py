@@ -1,0 +1,51 @@
+"""What a notebook's kernel has another process do. Its one argument is a file with an `Errand`, then a `Reply`."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import msgspec
+
+from mlgrade.errors import UsageError
+
+
+class Errand(msgspec.Struct):
+    """With `archive`, build the hand-in under that name; otherwise check. `live` stands in for files on the disk."""
+
+    folder: str
+    live: dict[str, bytes]
+    questions: list[str] = []
+    archive: str = ""
+    anyway: bool = False
+
+
+class Reply(msgspec.Struct):
+    html: str = ""
+    text: str = ""
+
+
+def _carry_out(errand: Errand) -> Reply:
+    from mlgrade.sandbox.launcher import Launcher
+    from mlgrade.student.workspace import Workspace
+
+    workspace = replace(Workspace.find(Path(errand.folder)), live=errand.live)
+    if errand.archive:
+        from mlgrade.student.hand_in import build_hand_in
+
+        build_hand_in(workspace, errand.archive, errand.anyway, how_to_insist="anyway=True")
+        return Reply()
+    with Launcher(workspace.suite.config.environment.preload) as launcher:
+        from mlgrade.report.html import render_html
+        from mlgrade.student.check import Checker
+
+        result = Checker(workspace, launcher, tuple(errand.questions), None).once(debug=False, figures=True)
+    return Reply(render_html(result, public_only=True, in_cell=True))
+
+
+if __name__ == "__main__":
+    try:
+        exchange = Path(sys.argv[1])
+        reply = _carry_out(msgspec.msgpack.decode(exchange.read_bytes(), type=Errand))
+        exchange.write_bytes(msgspec.msgpack.encode(reply))
+    except (UsageError, OSError) as error:
+        sys.exit(str(error))
