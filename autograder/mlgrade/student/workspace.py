@@ -11,7 +11,7 @@ from mlgrade.course.releases import MANIFEST, Manifest
 from mlgrade.course.suite import CHECKS, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
-from mlgrade.intake.matching import HELPER_TYPES, plain_name
+from mlgrade.intake.matching import HELPER_TYPES, is_named_like
 from mlgrade.intake.members import Refusal, walk_work
 from mlgrade.intake.submission import Submission
 from mlgrade.intake.take_in import matches_pattern, take_in
@@ -55,11 +55,12 @@ class Workspace:
     def work(self) -> dict[str, Path]:
         """What belongs in the hand-in: the assignment's files, the student's own modules, and required documents."""
         config = self.suite.config
-        expected = {plain_name(PurePosixPath(name).name) for name in config.files.all}
+        expected = {PurePosixPath(name).name for name in config.files.all}
 
         def belongs(path: Path) -> bool:
             is_required = any(matches_pattern(PurePosixPath(path.name), one.pattern) for one in config.hand_in.required)
-            return path.is_file() and (is_required or path.suffix in HELPER_TYPES or plain_name(path.name) in expected)
+            is_expected = any(is_named_like(path.name, name) for name in expected)
+            return path.is_file() and (is_required or path.suffix in HELPER_TYPES or is_expected)
 
         found = {str(member.path): member.on_disk for member in walk_work(self.folder, self.suite.data_folder)}
         return {name: path for name, path in sorted(found.items()) if path and belongs(path)}
