@@ -6,6 +6,7 @@ from mlgrade.authoring.foreign_marks import without_secret_tests
 from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.markers import BEGIN, Region, make_stencil
 from mlgrade.authoring.notebook import notebook_stencil
+from mlgrade.authoring.starter import answers_in, own_starter
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, write_tree
@@ -33,6 +34,10 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
     files, hidden = {}, []
     for name, content in assignment.solution_files().items():
         source = f"solution/{assignment.name}/{name}"
+        if (starter := own_starter(assignment, name)) is not None:
+            files[name] = starter
+            hidden += answers_in(name, content, starter, source)
+            continue
         files[name], regions = without_secrets(name, content, source)
         has_tasks = any(region.task for region in regions)
         if name in assignment.config.files.editable and not has_tasks:
