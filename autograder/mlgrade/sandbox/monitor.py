@@ -61,6 +61,7 @@ class Monitor(threading.Thread):
         self._loading_since: float | None = None
         self._loaded_for = self._most_loading = 0.0
         self._statement_ends = math.inf
+        self._earlier = 0.0  # what the tests before this one were charged
 
     @property
     def _used(self) -> float:
@@ -70,7 +71,13 @@ class Monitor(threading.Thread):
     def seconds(self) -> float:
         """What counts against the test, which leaves out loading the submission."""
         used, since = self._used, self._loading_since
-        return used - min(self._most_loading, self._loaded_for + (0 if since is None else used - since))
+        loading = min(self._most_loading, self._loaded_for + (0 if since is None else used - since))
+        return used - loading - self._earlier
+
+    def renew(self, allowance: Allowance) -> None:
+        """Count from zero, for a worker that goes on to another test."""
+        self._earlier += self.charged_now()
+        self.allowance = allowance
 
     def start_statement(self, seconds: float, most_loading: float) -> None:
         used = self._used
