@@ -9,6 +9,7 @@ from typing import Literal
 
 from mlgrade.authoring.faults import faults_of, name_of
 from mlgrade.authoring.markers import find_regions
+from mlgrade.authoring.starter import given_lines, own_starter, regions_beyond
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.config import Name, Section, read_toml
 from mlgrade.notebook.cells import code_cells
@@ -106,9 +107,11 @@ def _code_for(lines: list[str], node: ast.expr | ast.stmt, replacement: ast.AST)
     return code if _essence(_spliced(lines, node, code)) == bracketed else f"({code})"
 
 
-def mutate(file: str, text: str, python: str, cell: int | None = None) -> Iterator[Mutant]:
-    """`python` is `text` with a notebook's magics translated, line for line."""
-    regions = find_regions(text, file)
+def mutate(
+    file: str, text: str, python: str, cell: int | None = None, given: set[str] | None = None
+) -> Iterator[Mutant]:
+    """`python` is `text` with a notebook's magics translated, line for line. `given` are a TA's own starter's lines."""
+    regions = find_regions(text, file) if given is None else regions_beyond(given, text, file)
     if not regions:
         return
     tree, lines, runnable = ast.parse(python), text.split("\n"), python.split("\n")
@@ -132,9 +135,13 @@ def mutate(file: str, text: str, python: str, cell: int | None = None) -> Iterat
 def find_mutants(assignment: Assignment) -> list[Mutant]:
     mutants: list[Mutant] = []
     for name, content in assignment.solution_files().items():
+        starter = own_starter(assignment, name)
+        given = None if starter is None else given_lines(name, starter)
         if name.endswith(".py"):
             text = importlib.util.decode_source(content)
-            mutants += mutate(name, text, text)
+            mutants += mutate(name, text, text, given=given)
         elif name.endswith(".ipynb"):
-            mutants += (m for cell in code_cells(content) for m in mutate(name, cell.text, cell.python, cell.number))
+            mutants += (
+                m for cell in code_cells(content) for m in mutate(name, cell.text, cell.python, cell.number, given)
+            )
     return mutants

@@ -35,6 +35,7 @@ class Submission:
     notes: Sequence[Note]
     todos: Sequence[Note]
     deductions: Sequence[Deduction]
+    absent: Sequence[str] = ()  # the assignment's files that were not handed in
 
     def locate(self, file: str, line: int) -> Location | None:
         """A place in the submission, with its code; None if there is no such place."""

@@ -52,6 +52,8 @@ def _score(run: CheckRun, failure: Failure | None) -> tuple[float, Failure | Non
     weight, grade, score = run.test.blank.max_score or 0, run.grade, plain_number(run.set_score)
     if score is None:
         score = 0 if failure else weight * grade.fraction
+    elif decorators.read(run.test.function, "imported"):
+        pass  # the tools that such tests come from allow bonus points and penalties
     elif not is_points(score) or score > weight:
         return 0, grader_error(f"set_score({score!r}) is not a score between 0 and {weight}.")
     if not failure and grade.deferred:

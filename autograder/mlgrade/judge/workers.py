@@ -67,6 +67,11 @@ class Workers:
         self._grading, self._capacity, self._current, self._is_dropped = grading, capacity, current, is_dropped
 
     @property
+    def context(self) -> tuple[Grading, CheckRun]:
+        """For the harness's own kinds of test: this grading, and the test that is running."""
+        return self._grading, self._current()
+
+    @property
     def seconds_left(self) -> float:
         """By the clock, until the running test is stopped so that the others still get their time."""
         return self._current().deadline - time.monotonic()

@@ -90,6 +90,9 @@ def _is_optional(cell: Any) -> bool:
 
 
 def _id(cell: Any) -> str:
+    match cell.metadata:
+        case {"nbgrader": {"grade_id": str(name)}}:
+            return name
     return str(cell.get("id") or cell.metadata.get("id", ""))  # Colab keeps it in the metadata
 
 

@@ -104,6 +104,7 @@ def _lay_out(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[C
                 cell.has_cell_magic,
                 heads,
                 cell.file_line,
+                cell.id,
             )
         )
         start = layout.cells[-1].lines.stop

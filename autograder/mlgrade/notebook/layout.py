@@ -23,6 +23,7 @@ class Cell(Struct):
     has_cell_magic: bool = False
     optional: list[str] = []  # the heads of the stencil's statements that its author tagged as not needed
     file_line: int | None = None  # where it starts, if the student handed in a .py file
+    id: str = ""
 
     @property
     def lines(self) -> range:

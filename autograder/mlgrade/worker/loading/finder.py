@@ -35,19 +35,19 @@ class _Loader(SourceFileLoader):
 
 class Finder:
     def __init__(self, top: TopLevel) -> None:
-        self._top, self._uses = top, Uses(top)
+        self.top, self.uses = top, Uses(top)
         sys.meta_path.insert(sys.meta_path.index(PathFinder), self)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        spec, setup = PathFinder.find_spec(name, path), self._top.setup
-        if not (spec and spec.origin and spec.origin.endswith(".py") and str(self._top.folder) in spec.origin):
+        spec, setup = PathFinder.find_spec(name, path), self.top.setup
+        if not (spec and spec.origin and spec.origin.endswith(".py") and str(self.top.folder) in spec.origin):
             return spec
         spec.origin = str(origin := Path(spec.origin).resolve())
-        file = origin.relative_to(self._top.folder).as_posix() if origin.is_relative_to(self._top.folder) else None
+        file = origin.relative_to(self.top.folder).as_posix() if origin.is_relative_to(self.top.folder) else None
         if file in setup.unusable:
             raise Unusable(setup.unusable[file])
         if file in setup.notebooks:
-            spec.loader = NotebookLoader(name, spec.origin, self._top, self._uses, setup.notebooks[file])
+            spec.loader = NotebookLoader(name, spec.origin, self.top, self.uses, setup.notebooks[file])
         elif file and (file in setup.own or file not in setup.files):  # theirs, or written by their code
-            spec.loader = _Loader(name, spec.origin, self._top, self._uses)
+            spec.loader = _Loader(name, spec.origin, self.top, self.uses)
         return spec
