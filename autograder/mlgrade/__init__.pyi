@@ -21,7 +21,7 @@ from .judge.decorators import (
 from .judge.grade import Grade
 from .judge.student import Student, probes
 from .judge.workers import Workers
-from .student.call import check
+from .student.call import check, submit
 
 __all__ = [
     "Failure",
@@ -52,7 +52,7 @@ __all__ = [
     "probes",
     "question",
     "require",
-    "tags",
+    "submit", "tags",
     "time_limit",
     "training_hint",
     "visibility",

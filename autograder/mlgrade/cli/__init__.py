@@ -12,6 +12,7 @@ from mlgrade.errors import UsageError
 
 def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="mlgrade", description="An autograder for machine-learning homework.")
+    parser.add_argument("--version", action="store_true", help="show mlgrade's version")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str, *, named: bool = True, data: bool = True) -> argparse.ArgumentParser:
@@ -33,6 +34,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     submit.add_argument("--id", help="your student number, where the archive's name has it")
     submit.add_argument("--name", help="your name, where the archive's name has it")
     submit.add_argument("--anyway", action="store_true", help="build it even though it would lose points for format")
+
+    update = command("update", "Students: take a new release, and keep your work.", named=False)
+    update.add_argument("zip", metavar="ZIP", type=Path, help="the new zip, or the folder that it unpacked into")
 
     command("new", "Start a small, working assignment.", data=False)
 
@@ -63,7 +67,12 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     calibrate.add_argument("--only", metavar="QUESTION", action="append", default=[], help="measure just this question")
     calibrate.add_argument("--jobs", type=int, default=0, help="how many to grade at once (default: all cores)")
 
-    command("package", "Verify, then write the Gradescope zip and the student zip to dist/.")
+    package = command("package", "Verify, then write the Gradescope zip and the student zip to dist/.")
+    package.add_argument("--github", action="store_true", help="give students a workflow that runs the public tests")
+
+    edition = command("edition", "Register other starter code that students may have built on.", data=False)
+    edition.add_argument("path", metavar="PATH", type=Path, help="a folder, an archive or a file")
+    edition.add_argument("--as", dest="label", default="original", help="what results call it (default: original)")
 
     rehearse = command("rehearse", "Run the built zip as Gradescope would.", data=False)
     rehearse.add_argument("path", metavar="PATH", type=Path, nargs="?", help="an upload (default: the reference)")
@@ -91,6 +100,9 @@ def _parse(argv: list[str]) -> argparse.Namespace:
     gradescope.add_argument("--prove", action="store_true", help="grade the reference; fail unless it has full marks")
     if argv and argv[0] in commands.choices:  # so that names may also follow the options
         return commands.choices[argv[0]].parse_intermixed_args(argv[1:], argparse.Namespace(command=argv[0]))
+    if argv[:1] == ["--version"]:
+        print(import_module("mlgrade.cli.extras").version())
+        parser.exit()
     return parser.parse_args(argv)
 
 
@@ -99,11 +111,15 @@ def main(argv: list[str] | None = None) -> int:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the cores are for the workers
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
+            is_windows_pipe = sys.platform == "win32" and not stream.isatty()  # whose code page lacks most scripts
+            stream.reconfigure(encoding="utf-8" if is_windows_pipe else None, errors="replace")
     try:
         return int(import_module(f"mlgrade.cli.{arguments.command}").run(arguments))
     except (UsageError, OSError) as error:
         print(f"mlgrade: {error}", file=sys.stderr)
+        return 2
+    except ModuleNotFoundError as error:
+        print(f"mlgrade: {import_module('mlgrade.cli.extras').advice_for(error)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         return 130

@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import msgspec
 from msgspec import Meta, Struct, field
 
+from mlgrade.course.submissions import Submissions
 from mlgrade.errors import UsageError
 from mlgrade.result import Part
 
@@ -158,6 +159,7 @@ class Config(Section, frozen=True):
     hand_in: HandInRules = field(default_factory=HandInRules)
     rules: list[Rule] = []
     late: Late | None = None
+    submissions: Submissions | None = None
 
     def __post_init__(self) -> None:
         _check_unique("questions", [question.name for question in self.questions])

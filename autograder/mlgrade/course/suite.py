@@ -1,6 +1,6 @@
 """Everything that grading needs, none of it solution source."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import Any, Literal
@@ -11,6 +11,7 @@ from mlgrade import wire
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.config import Config
 from mlgrade.course.data import Data
+from mlgrade.course.releases import History, Releases
 from mlgrade.errors import UsageError
 
 RECORDING = "recorded.bin"
@@ -69,9 +70,11 @@ class Suite:
     data_folder: Path
     recording: Recording
     secrets: tuple[Path, ...] = ()
+    history: History = field(default_factory=History)
 
     @classmethod
     def of(cls, assignment: Assignment, data: Data, recording: Recording) -> "Suite":
         folder = assignment.suite
         secrets = folder, folder / "hidden", assignment.solution, data.folder, data.home / RECORDING
-        return cls(assignment.name, assignment.config, folder, assignment.dataset, data.folder, recording, secrets)
+        config, history = assignment.config, Releases(assignment).history(recording.stencil)
+        return cls(assignment.name, config, folder, assignment.dataset, data.folder, recording, secrets, history)

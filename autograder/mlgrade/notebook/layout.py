@@ -73,6 +73,6 @@ def runs_the_checks(statement: ast.stmt) -> bool:
     match statement:
         case ast.Import(names=[ast.alias("mlgrade")]):
             return True
-        case ast.Expr(ast.Call(ast.Attribute(ast.Name("mlgrade"), "check"))):
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name("mlgrade"), "check" | "submit"))):
             return True
     return False
