@@ -1,28 +1,30 @@
 """Uploads as they really come."""
 
 import io
+import json
 import tarfile
 import tempfile
 import unicodedata
 import zipfile
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import pytest
 from conftest import SHAPES, STATS, write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlgrade.authoring.markers import make_stencil
 from mlgrade.course.config import Config, Files, HandInRules, Question
 from mlgrade.files import zip_bytes
 from mlgrade.intake import members, upload
 from mlgrade.intake.members import Refusal
-from mlgrade.intake.take_in import take_in
+from mlgrade.intake.take_in import matches_pattern, take_in
 from mlgrade.result import Status
 
 CONFIG = Config("Toy", Files(["stats.py", "shapes.py"]), [Question("all", 1)])
-STENCIL = {"stats.py": b"def mean(): ...\n", "shapes.py": b"def area(): ...\n"}
+STENCIL = {name: make_stencil(text, name)[0].encode() for name, text in [("stats.py", STATS), ("shapes.py", SHAPES)]}
 WORK = {"stats.py": STATS.encode(), "shapes.py": SHAPES.encode()}
-OTHER = b"def mean(): return 'another version'\n"
+OTHER = STATS.replace("np.min", "np.max").encode()
 
 
 def tar_bytes(files):
@@ -117,9 +119,10 @@ def test_source_as_editors_save_it(course, content):
 
 @pytest.mark.parametrize("name", ["../evil.py", "/tmp/evil.py", "a/../../evil.py", "..\\evil.py", "C:\\evil.py"])
 @pytest.mark.parametrize("pack", [zip_bytes, tar_bytes])
-def test_escaping_member_is_refused(name, pack):
+def test_escaping_member_is_left_out(name, pack):
+    assert taken({"a.zip": pack(WORK | {name: b""})}).files == WORK
     with pytest.raises(Refusal, match="outside its own folder"):
-        taken({"a.zip" if pack is zip_bytes else "a.tgz": pack(WORK | {name: b""})})
+        taken({"a.zip": pack({name.replace("evil", "stats"): WORK["stats.py"]})})
 
 
 def test_links_are_never_followed(course):
@@ -132,12 +135,14 @@ def test_links_are_never_followed(course):
     assert "helper.py" not in taken({"a.tgz": tar_bytes(WORK | {"helper.py": target})}).files
 
 
-def test_archive_is_refused_by_its_stated_size_without_unpacking():
-    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
-        archive.writestr("huge.bin", b"")
-        archive.infolist()[0].file_size = upload.MAX_UNPACKED_BYTES + 1
+def test_a_tar_is_refused_by_its_stated_size_and_a_zip_is_never_unpacked():
+    (entry := tarfile.TarInfo("huge.bin")).size = upload.MAX_UNPACKED_BYTES + 1
     with pytest.raises(Refusal, match="more than 2 GB"):
-        taken({"a.zip": buffer.getvalue()})
+        taken({"a.tar": entry.tobuf()})
+    with zipfile.ZipFile(buffer := io.BytesIO(zip_bytes(WORK)), "a") as archive:
+        archive.writestr("huge.bin", b"")
+        archive.infolist()[-1].file_size = entry.size
+    assert taken({"a.zip": buffer.getvalue()}).files == WORK
 
 
 def test_other_limits(monkeypatch):
@@ -162,3 +167,127 @@ def test_whole_project_keeps_its_folders(tmp_path, folder, is_zipped, lost):
     config = Config("Toy", Files(list(stencil)), CONFIG.questions, hand_in=HandInRules(format_penalty=5, whole=True))
     submission = take_in(write_files(tmp_path, {"a.zip": zip_bytes(files)} if is_zipped else files), config, stencil)
     assert (submission.files, [one.points for one in submission.deductions]) == (inside("code", WORK), lost)
+
+
+RAR, SEVEN_ZIP = b"Rar!\x1a\x07\x01\0" + bytes(40), b"7z\xbc\xaf\x27\x1c" + bytes(40)
+CHECKPOINT = zip_bytes({"archive/data.pkl": b"\x80\x02", "archive/code/__torch__/stats.py": OTHER})
+NOT_NEEDED = [
+    {"checkpoint.pth.tar": zip_bytes({"archive/data.pkl": b"\x80\x02"})},
+    {"checkpoint.pth.tar": b"\x80\x02\x8a\nl\xfc\x9cF" * 100},
+    {"model.pt": CHECKPOINT},
+    {"empty.zip": b"", "cut.zip": zip_bytes(WORK)[:99], "cut.tgz": tar_bytes(WORK)[:99], "none.zip": zip_bytes({})},
+    {"data.rar": RAR, "data.7z": SEVEN_ZIP},
+    {"a.zip": zip_bytes({"b.zip": zip_bytes({"c.zip": zip_bytes({"d.zip": zip_bytes({})})})})},
+    {"pyvenv.cfg": b"", "bin/stats.py": OTHER, "Scripts/tool.py": OTHER, "lib/python3.11/os.py": b""},
+    {"conda-meta/history": b"", "lib/python3.11/stats.py": OTHER},
+    {"assignment.toml.bak": b"", "checks/assignment.toml": b"", "checks/public/stats.py": OTHER},
+    {f"runs/{number}/Stats.py": STENCIL["stats.py"] for number in range(60)},
+    {"Untitled.ipynb": b"", "stats.py.pdf": b"%PDF"},
+]
+
+
+@pytest.mark.parametrize("more", NOT_NEEDED)
+@pytest.mark.parametrize("is_zipped", [False, True])
+def test_what_is_not_needed_changes_nothing(more, is_zipped):
+    files = inside("hw", WORK | more)
+    submission = taken({"hw.zip": zip_bytes(files)} if is_zipped else files)
+    assert (submission.files, submission.notes) == (WORK, [])
+
+
+def test_a_data_set_cannot_use_up_the_limits(monkeypatch):
+    monkeypatch.setattr(upload, "MAX_ENTRIES", 100)
+    data = zip_bytes({f"{number}.png": b"" for number in range(200)})
+    assert taken({"a_data.zip": data, "code.zip": zip_bytes(WORK)}).files == WORK
+
+
+@pytest.mark.parametrize("name", ["hw.zip", "hw.tar", "hw.rar", "hw", "hw.tar-1.gz", "hw.zip.txt"])
+@pytest.mark.parametrize("pack", [zip_bytes, tar_bytes])
+def test_an_archive_is_told_by_its_content(name, pack):
+    assert taken({name: pack(WORK)}).files == WORK
+
+
+def test_an_archive_is_still_a_member(tmp_path):
+    with upload.Upload() as opened:
+        found = opened.members(write_files(tmp_path, {"a.zip": zip_bytes({"best.pth.tar": CHECKPOINT})}))
+        assert [one.read() for one in found if one.path.name == "best.pth.tar"] == [CHECKPOINT]
+
+
+@pytest.mark.parametrize(("name", "content", "kind"), [("a.rar", RAR, "RAR"), ("a.zip", SEVEN_ZIP, "7-Zip")])
+def test_a_format_that_cannot_be_opened_is_named(name, content, kind):
+    with pytest.raises(Refusal, match=f"{name} is a {kind} archive"):
+        taken({name: content})
+    notes = taken({name: content, "stats.py": WORK["stats.py"]}).notes
+    assert [kind in note.text for note in notes if note.doubt == "hold"] == [True]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "cp949"])
+def test_source_that_python_cannot_decode(course, encoding):
+    result = course.grade(course.upload({"stats.py": f"{STATS}NAME = '평균'".encode(encoding)}))
+    assert result.score == 2 and "save it as UTF-8" in result.checks_of("mean")[0].problem
+    assert [note.doubt for note in result.notes if "save it as UTF-8" in note.text] == ["hold"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "stats-5d8f0c3e-7b1a-4c52-9e0d-2f6a1b3c4d5e.py",
+        "stats - Kopie (2).py",
+        "Copie de stats.py",
+        "stats - 복사본.py",
+        "stats.py의 사본",
+        "stats のコピー.py",
+        "kim_final.py",
+        "my answer.txt",
+    ],
+)
+def test_a_file_is_chosen_by_what_it_defines(name):
+    submission = taken(STENCIL | {name: WORK["stats.py"], "shapes.py": WORK["shapes.py"], "plots.py": b"def plot(): 0"})
+    assert submission.files == WORK | {"plots.py": b"def plot(): 0"}
+    assert not any(note.doubt for note in submission.notes)
+
+
+def notebook(*sources):
+    cells = [{"cell_type": "code", "source": source, "metadata": {}} for source in sources]
+    return json.dumps({"nbformat": 4, "nbformat_minor": 4, "metadata": {}, "cells": cells}).encode()
+
+
+@pytest.mark.parametrize("other", [b"", notebook(), notebook("print(1)")])
+def test_a_scratch_notebook_is_no_rival_of_a_renamed_one(tmp_path, other):
+    config = Config("Toy", Files(["hw.ipynb"]), CONFIG.questions)
+    write_files(tmp_path, {"Untitled.ipynb": other, "Kim.ipynb": notebook("def mean(): return 7")})
+    submission = take_in(tmp_path, config, {"hw.ipynb": notebook("def mean(): ...")})
+    assert b"return 7" in submission.files["hw.py"] and not submission.unusable
+
+
+@pytest.mark.parametrize("name", ["stats (1).py", "stats_old.py", "old/stats.py"])
+def test_a_differing_version_that_is_passed_over_asks_for_a_look(name):
+    submission = taken(WORK | {name: OTHER})
+    assert submission.files["stats.py"] == WORK["stats.py"]
+    assert [(note.doubt, name in note.text) for note in submission.notes] == [("look", True)]
+    assert not taken(WORK | {name: b"# the same\n" + WORK["stats.py"]}).notes
+
+
+def test_a_module_that_the_graded_file_imports_is_no_other_version():
+    files = WORK | {"stats.py": b"from mine import *", "mine.py": WORK["stats.py"]}
+    assert taken(files).files == files and not any(note.doubt for note in taken(files).notes)
+
+
+@pytest.mark.parametrize("name", ["report - Kopie.pdf", "Report (2).PDF", "kim_1_2_report-1.pdf"])
+def test_a_required_file_is_found_under_a_copys_name(name):
+    assert matches_pattern(PurePosixPath(name), "report.pdf")
+    assert not matches_pattern(PurePosixPath(name), "port.pdf") and not matches_pattern(PurePosixPath(name), "*.png")
+
+
+def test_a_file_with_a_similar_name_is_not_a_locked_file(tmp_path):
+    config = Config("Toy", Files(["stats.py"], locked=["shapes.py"]), CONFIG.questions)
+    write_files(tmp_path, {"stats.py": WORK["stats.py"], "shapes-plots.py": b"def plot(): 0"})
+    assert not take_in(tmp_path, config, STENCIL).notes
+    write_files(tmp_path, {"shapes - Kopie.py": WORK["shapes.py"] + b"x = 1"})
+    assert "shapes.py was modified" in take_in(tmp_path, config, STENCIL).notes[-1].text
+
+
+@pytest.mark.parametrize(("late", "is_graded"), [(OTHER, True), (b"def plot(): 0", False)])
+def test_the_latest_version_counts_where_the_order_is_known(late, is_graded):
+    order = json.dumps({"stats.py": 1, "stats - Kopie.py": 2})
+    submission = taken(WORK | {"stats - Kopie.py": late, members.ORDER: order})
+    assert submission.files["stats.py"] == (late if is_graded else WORK["stats.py"])

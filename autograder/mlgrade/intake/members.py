@@ -8,6 +8,7 @@ import tarfile
 import unicodedata
 import zipfile
 import zlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,13 +17,17 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from mlgrade.course.assignment import CONFIG
+from mlgrade.course.suite import RECORDING
 
 MAX_FILE_BYTES = {".ipynb": 200 * 2**20, ".pdf": 100 * 2**20}
 MAX_SOURCE_BYTES = 2**20
+MAX_FOLDER_DEPTH = 40
 FOLDER = ".folder"  # stands for a folder, so that a student whose folder is empty is still seen
+ORDER = ".upload-order.json"  # put beside a hand-in's files by a batch, where the LMS says which came last
 _CLUTTER = {"__MACOSX", "__pycache__", "site-packages", "node_modules"}
-# A folder that holds one of these is an environment, or the checks that came with the stencil.
-_CLUTTER_SIGNS = {"pyvenv.cfg", "conda-meta", CONFIG}
+_ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
+# An environment may have been made in the very folder of the work, so only these parts of it are left out.
+_OF_AN_ENVIRONMENT = {"bin", "lib", "lib64", "include", "share", "etc", "Scripts", "Lib", "Include", "Library", "DLLs"}
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, tarfile.TarError)
 _UTF8_FLAG = 0x800
 
@@ -40,15 +45,21 @@ class Member:
     open: Callable[[], IO[bytes] | None]
     is_link: bool = False
     on_disk: Path | None = None
+    archives: tuple[str, ...] = ()  # the names of those that it is in
+    order: int = 0  # higher if it was uploaded later
 
     def read(self, limit: int | None = None) -> bytes:
-        limit = limit or MAX_FILE_BYTES.get(self.path.suffix.lower(), MAX_SOURCE_BYTES)
+        limits = (most for ending, most in MAX_FILE_BYTES.items() if ending in self.path.name.lower())
+        limit = limit or max(limits, default=MAX_SOURCE_BYTES)
+        if self.size > limit and not self.is_link:
+            raise Refusal(f"{self.path} is larger than the limit of {limit >> 20} MB for such a file.")
+        return self.head(self.size)
+
+    def head(self, size: int) -> bytes:
         if self.is_link:
             raise Refusal(f"{self.path} is a link or a special file. Hand in the file itself.")
-        if self.size > limit:
-            raise Refusal(f"{self.path} is larger than the limit of {limit >> 20} MB for such a file.")
         with readable(self.path), self.open() or BytesIO() as file:
-            return file.read(self.size)
+            return file.read(size)
 
 
 @contextlib.contextmanager
@@ -71,17 +82,25 @@ def file_member(file: Path, name: str, status: os.stat_result) -> Member:
     return Member(as_path(name), status.st_size, lambda: file.open("rb"), not stat.S_ISREG(status.st_mode), file)
 
 
-def walk(root: Path, is_left_out: Callable[[Path, Collection[str]], bool] = lambda *_: False) -> Iterator[Member]:
-    """Links are not followed. `is_left_out` gets each folder below the root, with the names in it."""
+def _left_out_of(names: Collection[str], is_root: bool) -> set[str]:
+    """Of the names in a folder, those of an environment, or all if it holds the checks that came with the stencil."""
+    if CONFIG in names and ("public" in names or RECORDING in names) and not is_root:
+        return set(names)
+    if _ENVIRONMENT_SIGNS.isdisjoint(names):
+        return set()
+    return _OF_AN_ENVIRONMENT | _ENVIRONMENT_SIGNS
+
+
+def walk(root: Path, left_out: Callable[[Path, Collection[str]], Collection[str]] = lambda *_: ()) -> Iterator[Member]:
+    """Links are not followed. `left_out` gets each folder with the names in it, and gives those to pass over."""
     waiting = [(root, "")]
     while waiting:
         folder, prefix = waiting.pop()
         entries = {entry.name: entry for entry in os.scandir(folder)}
-        if prefix and is_left_out(folder, entries):
-            continue
         if not entries:
             yield Member(as_path(prefix + FOLDER), 0, lambda: None)
-        for name, entry in entries.items():
+        unwanted = left_out(folder, entries)
+        for name, entry in (pair for pair in entries.items() if pair[0] not in unwanted):
             if entry.is_dir(follow_symlinks=False) and not is_clutter(name):
                 waiting.append((folder / name, f"{prefix}{name}/"))
             else:
@@ -91,7 +110,9 @@ def walk(root: Path, is_left_out: Callable[[Path, Collection[str]], bool] = lamb
 
 def walk_work(root: Path, without: Path | None = None) -> Iterator[Member]:
     """One student's folder, without hidden files, caches and environments."""
-    members = walk(root, lambda folder, names: folder == without or not _CLUTTER_SIGNS.isdisjoint(names))
+    members = walk(
+        root, lambda folder, names: set(names) if folder == without != root else _left_out_of(names, folder == root)
+    )
     return (member for member in members if not is_clutter(member.path.name))
 
 
@@ -107,15 +128,16 @@ def unzip(archive: zipfile.ZipFile) -> Iterator[Member]:
 
 def without_clutter(members: list[Member]) -> list[Member]:
     """What `walk_work` would give of these."""
-    ignored = {
-        member.path.parts[:index]
-        for member in members
-        for index, part in enumerate(member.path.parts)
-        if part in _CLUTTER_SIGNS and index
-    }
-    return [
-        member
-        for member in members
-        if not any(map(is_clutter, member.path.parts))
-        and not any(member.path.parts[:index] in ignored for index in range(len(member.path.parts)))
-    ]
+    names: dict[tuple[str, ...], set[str]] = defaultdict(set)
+    for parts in (member.path.parts for member in members):
+        for index, part in enumerate(parts[:MAX_FOLDER_DEPTH]):
+            names[parts[:index]].add(part)
+    left_out = {folder: _left_out_of(inside, not folder) for folder, inside in names.items()}
+
+    def is_kept(parts: tuple[str, ...]) -> bool:
+        return not any(
+            is_clutter(part) or part in left_out.get(parts[: min(index, MAX_FOLDER_DEPTH)], ())
+            for index, part in enumerate(parts)
+        )
+
+    return [member for member in members if is_kept(member.path.parts)]
