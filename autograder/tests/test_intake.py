@@ -181,7 +181,6 @@ NOT_NEEDED = [
     {"pyvenv.cfg": b"", "bin/stats.py": OTHER, "Scripts/tool.py": OTHER, "lib/python3.11/os.py": b""},
     {"conda-meta/history": b"", "lib/python3.11/stats.py": OTHER},
     {"assignment.toml.bak": b"", "checks/assignment.toml": b"", "checks/public/stats.py": OTHER},
-    {f"runs/{number}/Stats.py": STENCIL["stats.py"] for number in range(60)},
     {"Untitled.ipynb": b"", "stats.py.pdf": b"%PDF"},
 ]
 
@@ -192,6 +191,11 @@ def test_what_is_not_needed_changes_nothing(more, is_zipped):
     files = inside("hw", WORK | more)
     submission = taken({"hw.zip": zip_bytes(files)} if is_zipped else files)
     assert (submission.files, submission.notes) == (WORK, [])
+
+
+def test_of_many_copies_the_nearest_is_graded():
+    copies = {f"runs/{number}/stats.py": OTHER for number in range(60)}
+    assert taken(WORK | copies).files["stats.py"] == WORK["stats.py"]
 
 
 def test_a_data_set_cannot_use_up_the_limits(monkeypatch):

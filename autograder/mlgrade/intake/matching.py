@@ -134,7 +134,11 @@ def is_in_its_folder(member: Member, home: PurePosixPath) -> bool:
     return bool(home.parent.name) and member.path.parent.name.casefold() == home.parent.name.casefold()
 
 
-def best_candidates(path: str, stencil: bytes, candidates: list[Member]) -> tuple[list[Member], list[Member]]:
+def best_candidates(path: str, stencil: bytes, candidates: list[Member]) -> list[Member]:
+    return compare_candidates(path, stencil, candidates)[0]
+
+
+def compare_candidates(path: str, stencil: bytes, candidates: list[Member]) -> tuple[list[Member], list[Member]]:
     """One member if it is the clear match, or else the versions that cannot be told apart; and then the versions
     that were passed over although they hold other work."""
     if len(candidates) < 2:

@@ -27,7 +27,7 @@ ORDER = ".upload-order.json"  # put beside a hand-in's files by a batch, where t
 _CLUTTER = {"__MACOSX", "__pycache__", "site-packages", "node_modules"}
 _ENVIRONMENT_SIGNS = {"pyvenv.cfg", "conda-meta"}
 # An environment may have been made in the very folder of the work, so only these parts of it are left out.
-_OF_AN_ENVIRONMENT = {"bin", "lib", "lib64", "include", "share", "etc", "Scripts", "Lib", "Include", "Library", "DLLs"}
+_OF_AN_ENVIRONMENT = {*_ENVIRONMENT_SIGNS, *"bin lib lib64 include share etc Scripts Lib Include Library DLLs".split()}  # noqa: SIM905
 _DAMAGE = (OSError, EOFError, ValueError, RuntimeError, zipfile.BadZipFile, tarfile.TarError)
 _UTF8_FLAG = 0x800
 
@@ -82,25 +82,22 @@ def file_member(file: Path, name: str, status: os.stat_result) -> Member:
     return Member(as_path(name), status.st_size, lambda: file.open("rb"), not stat.S_ISREG(status.st_mode), file)
 
 
-def _left_out_of(names: Collection[str], is_root: bool) -> set[str]:
-    """Of the names in a folder, those of an environment, or all if it holds the checks that came with the stencil."""
-    if CONFIG in names and ("public" in names or RECORDING in names) and not is_root:
-        return set(names)
-    if _ENVIRONMENT_SIGNS.isdisjoint(names):
-        return set()
-    return _OF_AN_ENVIRONMENT | _ENVIRONMENT_SIGNS
+def _is_no_work(name: str, beside: Collection[str], is_at_top: bool) -> bool:
+    """Whether it is part of an environment, or of the checks that came with the stencil."""
+    if CONFIG in beside and ("public" in beside or RECORDING in beside) and not is_at_top:
+        return True
+    return name in _OF_AN_ENVIRONMENT and any(sign in beside for sign in _ENVIRONMENT_SIGNS)
 
 
-def walk(root: Path, left_out: Callable[[Path, Collection[str]], Collection[str]] = lambda *_: ()) -> Iterator[Member]:
-    """Links are not followed. `left_out` gets each folder with the names in it, and gives those to pass over."""
+def walk(root: Path, is_left_out: Callable[[Path, Collection[str]], bool] = lambda *_: False) -> Iterator[Member]:
+    """Links are not followed. `is_left_out` gets each file and folder, with the names of those beside it."""
     waiting = [(root, "")]
     while waiting:
         folder, prefix = waiting.pop()
         entries = {entry.name: entry for entry in os.scandir(folder)}
         if not entries:
             yield Member(as_path(prefix + FOLDER), 0, lambda: None)
-        unwanted = left_out(folder, entries)
-        for name, entry in (pair for pair in entries.items() if pair[0] not in unwanted):
+        for name, entry in (pair for pair in entries.items() if not is_left_out(folder / pair[0], entries)):
             if entry.is_dir(follow_symlinks=False) and not is_clutter(name):
                 waiting.append((folder / name, f"{prefix}{name}/"))
             else:
@@ -110,9 +107,7 @@ def walk(root: Path, left_out: Callable[[Path, Collection[str]], Collection[str]
 
 def walk_work(root: Path, without: Path | None = None) -> Iterator[Member]:
     """One student's folder, without hidden files, caches and environments."""
-    members = walk(
-        root, lambda folder, names: set(names) if folder == without != root else _left_out_of(names, folder == root)
-    )
+    members = walk(root, lambda path, beside: path == without or _is_no_work(path.name, beside, path.parent == root))
     return (member for member in members if not is_clutter(member.path.name))
 
 
@@ -132,12 +127,9 @@ def without_clutter(members: list[Member]) -> list[Member]:
     for parts in (member.path.parts for member in members):
         for index, part in enumerate(parts[:MAX_FOLDER_DEPTH]):
             names[parts[:index]].add(part)
-    left_out = {folder: _left_out_of(inside, not folder) for folder, inside in names.items()}
 
     def is_kept(parts: tuple[str, ...]) -> bool:
-        return not any(
-            is_clutter(part) or part in left_out.get(parts[: min(index, MAX_FOLDER_DEPTH)], ())
-            for index, part in enumerate(parts)
-        )
+        steps = enumerate(parts[:MAX_FOLDER_DEPTH])
+        return not any(is_clutter(part) or _is_no_work(part, names[parts[:index]], not index) for index, part in steps)
 
     return [member for member in members if is_kept(member.path.parts)]

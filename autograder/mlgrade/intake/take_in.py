@@ -9,7 +9,7 @@ from mlgrade.course.config import Config, Penalty
 from mlgrade.intake.contents import OTHER_FORM, form_of, is_undecodable
 from mlgrade.intake.matching import (
     MAX_CANDIDATES,
-    best_candidates,
+    compare_candidates,
     find_by_content,
     find_candidates,
     find_helpers,
@@ -19,6 +19,7 @@ from mlgrade.intake.matching import (
     names_before_upload,
 )
 from mlgrade.intake.members import Member, Refusal
+from mlgrade.intake.outdated import Updater
 from mlgrade.intake.source import first_edit_outside_todos, is_unchanged, open_todos, parse, text_constants
 from mlgrade.intake.submission import Submission, penalty
 from mlgrade.intake.upload import Upload
@@ -52,7 +53,11 @@ class _Draft:
 
 
 def take_in(
-    path: Path | list[Member], config: Config, stencil: dict[str, bytes], name_is_known: bool = True
+    path: Path | list[Member],
+    config: Config,
+    stencil: dict[str, bytes],
+    name_is_known: bool = True,
+    updater: Updater | None = None,
 ) -> Submission:
     """Raises Refusal when nothing can be graded."""
     submission = _Draft(dict(stencil), list(config.files.editable), dict(stencil))
@@ -62,8 +67,10 @@ def take_in(
             listing = ", ".join(str(member.path) for member in members[:8]) or "no files"
             found_none = f"Found none of {', '.join(config.files.editable)}. The upload has: {listing}."
             raise Refusal(" ".join([*list(dict.fromkeys(upload.problems.values()))[:3], found_none]))
+        if updater:
+            updater.refresh(members, candidates)
         chosen = _choose(submission, config, candidates)
-        forms = {name: _adopt(submission, config, name, member) for name, member in chosen.items()}
+        forms = {name: _adopt(submission, config, name, member, updater) for name, member in chosen.items()}
         _note_problems(submission, config, upload.problems, chosen)
         taken = {member for name, found in candidates.items() for member in found if not _may_be_imported(member, name)}
         helpers = find_helpers(members, chosen, taken | set(chosen.values()))
@@ -199,7 +206,7 @@ def _choose(submission: _Draft, config: Config, candidates: dict[str, list[Membe
     for name, found in candidates.items():
         # A flat `util.py` could be either of two given files; one that is the other's copy is not this one.
         found = [member for member in found if not _is_another_file(submission, name, member, candidates)]
-        best, passed_over = best_candidates(name, submission.files[name], found)
+        best, passed_over = compare_candidates(name, submission.files[name], found)
         if len(best) > 1:
             rivals = " and ".join(str(member.path) for member in best)
             submission.unusable[name] = f"Cannot tell which file is {name}: {rivals}. Hand in only one."
@@ -235,7 +242,7 @@ def _is_another_file(submission: _Draft, name: str, member: Member, candidates: 
     return name != max(homes, key=lambda home: len(lines & set(submission.files[home].splitlines())))
 
 
-def _adopt(submission: _Draft, config: Config, name: str, member: Member) -> str:
+def _adopt(submission: _Draft, config: Config, name: str, member: Member, updater: Updater | None) -> str:
     """Returns the form in which it came, such as ".ipynb"."""
     original, rules, form = submission.files[name], config.hand_in, PurePosixPath(name).suffix
     try:
@@ -253,6 +260,7 @@ def _adopt(submission: _Draft, config: Config, name: str, member: Member) -> str
     if name not in config.files.editable and not is_unchanged(name, original, content):
         submission.own.append(name)
     is_module = name in config.files.editable and form in (".py", ".md") and form_of(member, name) == form
+    is_module = is_module and not (updater and updater.excuses(name, content))
     if is_module and (line := first_edit_outside_todos(original, content)):
         reason = f"{name} was edited outside its TODO regions, at or after `{line[:80]}`."
         submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
