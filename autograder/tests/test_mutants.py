@@ -68,15 +68,34 @@ def test_a_windows_file_has_the_same_mutants(course):
     assert find_mutants(Assignment.find("toy", course.folder)) == plain != []
 
 
-def test_only_tests_that_reach_a_fault_are_run_and_quick_ones_first():
+def test_only_questions_that_reach_a_fault_are_graded():
     def check(name, question, seconds):
         return Check(name=name, title="", question=question, public=True, visibility="visible", seconds=seconds)
 
     checks = [check("trains", "a", 30), check("quick", "a", 0.1), check("beside", "a", 0.1), check("other", "b", 0.1)]
     lines = {"trains": {"return -x"}, "quick": {"return -x"}, "beside": {"y = 1"}, "other": {"y = 1"}}
-    first, second = Coverage(checks, lines).rounds(mutants_of("return -x")[0])
-    assert (first.names, second.questions) == (("quick",), ("a",))
-    assert Coverage(checks, lines).rounds(mutants_of("return -z")[0]) == []
+    assert Coverage(checks, lines).questions(mutants_of("return -x")[0]) == ("a",)
+    assert Coverage(checks, lines).questions(mutants_of("return -z")[0]) == ()
+
+
+def test_the_report_gives_each_faults_share_and_what_it_costs_other_questions(course):
+    tests = """
+        @weight(1)
+        @needs("test_centre")
+        def test_area(student):
+            assert student.shapes.area(3, 4) == 12
+
+        @weight(1)
+        @needs("test_centre")
+        def test_target(student, grade):
+            grade.at_least(student.shapes.area(3, 4), 12)
+    """
+    course.add_tests({"public/test_area.py": tests})
+    done = course.run("verify", "toy", "centre", "--mutants", "--jobs", "1")
+    assert "that still run, the median loses 100% of its question, and " in done.stdout, done.stdout
+    assert (
+        "  100% of centre, 1 behaviour and 1 target points elsewhere: stats.py, line 12: return rows +" in done.stdout
+    )
 
 
 def note(new, verdict, old="return rows - np.min(rows, axis=0, keepdims=True)"):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field
+from importlib.util import find_spec
 from typing import Any
 
 from mlgrade import scratch
@@ -77,6 +78,10 @@ def _judge_variant(trial: Trial, spec: Spec) -> None:
         trial.names_the_cause = bool(spec.says) and not missing
         if result.score >= sum(check.max_score or 0 for check in result.checks):
             trial.surprises.append("is wrong, but still has full marks")
+    if spec.points and not spec.points[0] <= result.score <= spec.points[1]:
+        trial.surprises.append(f"should keep {spec.points[0]:g} to {spec.points[1]:g} points, not {result.score:g}")
+    told = "\n".join([*(line for check in lost for line in text.check_lines(check)), *map(str, result.notes)])
+    trial.surprises += [f"should never say {words!r}, and does" for words in spec.never_says if words in told]
     trial.warnings += _thin_margins(result, spec)
 
 
@@ -108,7 +113,7 @@ def _judge_stencil(trial: Trial) -> None:
             trial.warnings.append(f"passes {_short(check)}")
 
 
-def _chosen_variants(assignment: Assignment, names: Sequence[str]) -> list[Variant]:
+def chosen_variants(assignment: Assignment, names: Sequence[str]) -> list[Variant]:
     variants = [read_variant(folder) for folder in variant_folders(assignment)]
     known = {
         "solution",
@@ -120,9 +125,13 @@ def _chosen_variants(assignment: Assignment, names: Sequence[str]) -> list[Varia
     return [variant for variant in variants if not names or {variant.name, variant.folder.name} & set(names)]
 
 
+def lacking_modules(variant: Variant) -> list[str]:
+    return [name for name in variant.spec.requires if not find_spec(name.partition(".")[0])]
+
+
 def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs: int = 0) -> Iterator[Trial]:
     """`names` narrows it to some of "solution", "stencil" and the variants."""
-    variants = {variant.name: variant for variant in _chosen_variants(assignment, names)}
+    variants = {one.name: one for one in chosen_variants(assignment, names) if not lacking_modules(one)}
     with scratch.folder() as folder, GradingPool(jobs or default_jobs(suite.config)) as pool:
         write_tree(folder / "stencil", suite.recording.stencil)
         uploads = {"solution": assignment.solution, "stencil": folder / "stencil"}

@@ -2,11 +2,12 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from tqdm import tqdm
 
 from mlgrade.authoring.grade_mutants import MutantResult, grade_mutants
+from mlgrade.authoring.harshness import report
 from mlgrade.authoring.mutants import SURVIVORS, Mutant, Survivor, find_mutants, read_survivors
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
@@ -62,6 +63,14 @@ def _summary(outcomes: list[tuple[MutantResult, Survivor | None]]) -> str:
     )
 
 
+def _harshness(graded: list[MutantResult]) -> Iterator[str]:
+    running, crashing = (
+        {f"{one.mutant.place}: {one.mutant.new}": one.loss for one in graded if one.loss and one.crashes is crashes}
+        for crashes in (False, True)
+    )
+    return report(running, crashing)
+
+
 def print_mutants(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs: int = 0) -> bool:
     """True if there was no surprise."""
     everything, notes = find_mutants(assignment), read_survivors(assignment)
@@ -91,5 +100,5 @@ def print_mutants(assignment: Assignment, suite: Suite, names: Sequence[str] = (
             '\nwith a reason and a verdict: "same" (it changes nothing), "allowed" (a right answer too) or "missed".\n'
         )
         print(*dict.fromkeys(map(_entry, unexplained)), sep="\n\n")
-    print(f"\n{_summary(outcomes)}")
+    print("", *_harshness([graded for graded, _ in outcomes]), _summary(outcomes), sep="\n")
     return not surprises

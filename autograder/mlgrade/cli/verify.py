@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.variants import variant_folders
-from mlgrade.authoring.verify import Trial, verify
+from mlgrade.authoring.verify import Trial, chosen_variants, lacking_modules, verify
 from mlgrade.cli.mutants import print_mutants
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
@@ -34,6 +34,9 @@ def print_trials(assignment: Assignment, suite: Suite, names: Sequence[str] = ()
             for remark in remarks:
                 print(f"    {kind}: {remark}")
         trials.append(trial)
+    for variant in chosen_variants(assignment, names):
+        if lacking := lacking_modules(variant):
+            print(f"{variant.name} was left out, since it requires {' and '.join(lacking)}.")
     if wrong := [trial.names_the_cause for trial in trials if trial.names_the_cause is not None]:
         print(f"The first failure says what it should (`says`) for {sum(wrong)} of {len(wrong)} wrong variants.")
     surprising = [trial.name for trial in trials if trial.surprises]

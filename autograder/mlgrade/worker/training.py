@@ -79,12 +79,13 @@ class _Observer:
         def note_test_rows(_: object) -> None:
             self.run["trained_on_test"] = True
 
-        def watched(*args: Any, **kwargs: Any) -> Any:
+        def watched(model: Any, /, *args: Any, **kwargs: Any) -> Any:
             if not torch.is_grad_enabled():
-                before, output = torch.get_rng_state(), forward(*args, **kwargs)
-                self.run["random_in_evaluation"] = not torch.equal(before, torch.get_rng_state())
+                is_lazy = any(map(torch.nn.parameter.is_lazy, model.parameters()))  # it draws its weights now
+                before, output = torch.get_rng_state(), forward(model, *args, **kwargs)
+                self.run["random_in_evaluation"] = not (is_lazy or torch.equal(before, torch.get_rng_state()))
                 return output
-            output = forward(*args, **kwargs)
+            output = forward(model, *args, **kwargs)
             batch = next((value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)), None)
             if self._test_rows and batch is not None and getattr(output, "requires_grad", False):
                 ends = (*batch.detach()[:1], *batch.detach()[-1:])  # two rows a batch soon add up
