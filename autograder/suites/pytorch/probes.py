@@ -1,5 +1,6 @@
 """Runs beside the student's code, and reports what it sees. The tests decide what that is worth."""
 
+import contextlib
 import importlib
 import random
 from collections.abc import Callable
@@ -25,14 +26,30 @@ def dataset_items(pixels: np.ndarray, labels: np.ndarray, *size: int) -> list[An
     return [dataset[index] for index in range(len(pixels))]
 
 
-def forward(name: str, inputs: np.ndarray, weight_scale: float = 1, **arguments: int) -> Any:
-    """A new model's output. Larger weights make a weak curve in it plain."""
+def forward(name: str, inputs: np.ndarray, **arguments: int) -> tuple[Any, dict[str, Any]]:
+    """A new model's output in evaluation mode."""
     network = getattr(_student("models"), name)(**arguments).eval()
-    with torch.no_grad():
-        network(torch.from_numpy(inputs))  # lazy layers make their weights now
-        for parameter in network.parameters():
-            parameter.mul_(weight_scale)
-        return network(torch.from_numpy(inputs))
+    with observe_training(network) as run, torch.no_grad():
+        return network(torch.from_numpy(inputs)), run
+
+
+def _evaluate(network: nn.Module, inputs: Tensor) -> Tensor:
+    """With the same random numbers each time, since dropout that is left on has its own check."""
+    was_training = network.training
+    with torch.random.fork_rng([]), torch.no_grad():
+        torch.default_generator.manual_seed(0)
+        outputs = network.eval()(inputs)
+    network.train(was_training)
+    return outputs
+
+
+def scaled_outputs(name: str, batches: list[np.ndarray]) -> list[Tensor]:
+    """Larger weights make a weak curve in a new model's output plain."""
+    network = getattr(_student("models"), name)()
+    _evaluate(network, torch.from_numpy(batches[0]))  # lazy layers make their weights now
+    for parameter in network.parameters():
+        parameter.data *= 2
+    return [_evaluate(network, torch.from_numpy(batch)) for batch in batches]
 
 
 def layers_in_use(name: str, inputs: np.ndarray) -> list[int]:
@@ -55,12 +72,21 @@ class _Witness(nn.Linear):
     def __init__(self, weights: np.ndarray) -> None:
         super().__init__(weights.shape[1], weights.shape[0], bias=False)
         self.weight.data = torch.tensor(weights)
-        self.seen: dict[str, list[bool]] = {"training": [], "gradients": []}
+        self.seen: dict[str, list[Any]] = {"training": [], "gradients": [], "steps": []}
+        self.pending: dict[str, Tensor] = {}
+        self.weight.register_post_accumulate_grad_hook(lambda weight: self.pending.update(gradient=weight.grad.clone()))
 
     def forward(self, input: Tensor) -> Tensor:
         self.seen["training"].append(self.training)
         self.seen["gradients"].append(torch.is_grad_enabled())
+        if torch.is_grad_enabled():
+            self.pending.update(inputs=input.detach(), weights=self.weight.detach().clone())
         return super().forward(input)
+
+    def note_step(self, *_: object) -> None:
+        applied = torch.zeros_like(self.weight) if self.weight.grad is None else self.weight.grad.clone()
+        self.seen["steps"].append(self.pending | {"applied": applied})
+        self.pending = {}
 
 
 def _hits(scores: Tensor, labels: Tensor) -> float:
@@ -70,7 +96,7 @@ def _hits(scores: Tensor, labels: Tensor) -> float:
 _COUNTERS: dict[str | None, Callable[[Tensor, Tensor], float] | None] = {
     None: None,
     "hits": _hits,
-    "every row": lambda scores, labels: len(labels),
+    "twice": lambda scores, labels: 2 * _hits(scores, labels),
 }
 
 
@@ -94,16 +120,20 @@ def run_loop(
     witness = _Witness(weights).train(loop == "test")
     batches = DataLoader(TensorDataset(torch.from_numpy(inputs), torch.from_numpy(targets)), batch_size)
     criterion: nn.Module = nn.MSELoss() if targets.dtype.kind == "f" else nn.CrossEntropyLoss()
-    by_batch: dict[str, list[float]] = {"batch_losses": [], "batch_sizes": [], "batch_hits": []}
+    by_batch: dict[str, list[float]] = {"batch_losses": [], "batch_hits": []}
+
+    noted: list[Tensor] = []
 
     def note_batch(_: object, given: tuple[Tensor, Tensor], value: Tensor) -> None:
-        if value.requires_grad or loop == "test":  # not a second look at a batch, made only for the record
+        if not (noted and torch.equal(noted[-1], given[1])):  # not a second look at the same batch
+            noted.append(given[1])
             by_batch["batch_losses"].append(value.item())
-            by_batch["batch_sizes"].append(len(given[1]))
             by_batch["batch_hits"].append(_hits(*given) if counter else 0)
 
     criterion.register_forward_hook(note_batch)
-    training = [torch.optim.SGD([witness.weight], 0.1, momentum), epochs] if loop == "train" else []
+    optimizer = torch.optim.SGD([witness.weight], 0.1, momentum)
+    optimizer.register_step_pre_hook(witness.note_step)
+    training = [optimizer, epochs] if loop == "train" else []
     counting = [_COUNTERS[counter]] if counter else []
     with observe_training() as run:
         returned = getattr(_student("models"), loop)(witness, batches, criterion, *training, *counting)
@@ -114,7 +144,7 @@ def run_loop(
 class _Split:
     """Takes the place of `train_test_split`. The judge's held-out rows end the file, without their labels.
 
-    The student's code gets the training rows just before them as its test set, and never the held-out ones.
+    The student's test set is the training rows just before them, moved a little so that they can be told apart.
     """
 
     def __init__(self, held_out: int, altered_labels: int) -> None:
@@ -127,8 +157,10 @@ class _Split:
         for array in map(np.asarray, arrays):
             known = array[: -self.held_out].copy()
             tested = array[-self.held_out :] if self.is_scoring else known[-self.held_out :].copy()
-            if tested.ndim == 1 and self.altered_labels:
+            if tested.ndim == 1:
                 tested[: self.altered_labels] = (tested[: self.altered_labels] + 1) % 10
+            elif not self.is_scoring:
+                tested = tested + np.float32(1e-3)
             parts += [known, tested]
         return parts
 
@@ -137,8 +169,12 @@ class _ShuffledLabels(BaseException):
     pass
 
 
-def _spare_the_targets(utils: Any, models: Any) -> None:
-    """A broken `__getitem__` or `test` has its own checks, and need not cost a trained model's points too."""
+def _joined(batches: Any) -> list[Tensor]:
+    return [torch.cat(column) for column in zip(*batches, strict=True)]
+
+
+def _use_known_helpers(utils: Any, models: Any) -> None:
+    """`__getitem__`, `test` and the count have their own checks, and need not cost a trained model's points too."""
     try:
         is_usable = tuple(utils.MNISTDataset(np.zeros((2, 64), "f4"), np.arange(2))[1][0].shape) == (1, 8, 8)
     except Exception:
@@ -149,19 +185,20 @@ def _spare_the_targets(utils: Any, models: Any) -> None:
         )
     their_test = models.test
 
-    def forgiving_test(network: Any, *args: Any, **kwargs: Any) -> Any:
-        try:
-            return their_test(network, *args, **kwargs)
-        except Exception:
-            return (np.nan, np.nan) if isinstance(network, models.CNN) else np.nan
+    def test(
+        model: Any, dataloader: Any, loss_func: Any, correct_num_func: Any = None, *more: Any, **named: Any
+    ) -> Any:
+        with torch.random.fork_rng([]):
+            inputs, labels = _joined(dataloader)
+        with contextlib.suppress(Exception):  # theirs still runs, since it uses up random numbers
+            theirs = their_test(model, dataloader, loss_func, correct_num_func, *more, **named)
+            if len(theirs) > (2 if correct_num_func else 0):  # main.py may count on what it adds
+                return theirs
+        outputs = _evaluate(model, inputs)
+        loss = float(loss_func(outputs.view(len(labels), -1), labels))
+        return (loss, _hits(outputs, labels) / len(labels)) if correct_num_func else loss
 
-    models.test = forgiving_test
-
-
-def _outputs(network: nn.Module, batches: Any) -> tuple[Tensor, Tensor]:
-    with torch.no_grad():
-        pairs = [(network.eval()(features), labels) for features, labels in batches]
-    return torch.cat([output for output, _ in pairs]), torch.cat([labels for _, labels in pairs])
+    models.test, models.correct_predict_num = test, _hits
 
 
 def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> dict[str, Any]:
@@ -172,18 +209,16 @@ def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> d
     # A few wrong labels keep the test accuracy apart from the training accuracy, and from any round number.
     split = sklearn.model_selection.train_test_split = _Split(held_out, altered_labels=3 * (name == "CNN"))
     utils, models = _student("utils"), _student("models")
-    _spare_the_targets(utils, models)
+    _use_known_helpers(utils, models)
     main = _student("main")
-    first_weights: dict[nn.Module, list[Tensor]] = {}
+    get_loaders = utils.get_mnist_loader if name == "CNN" else utils.get_wine_loader
+    test_inputs, test_labels = _joined(get_loaders(batch_size=256)[1])
     latest: list[nn.Module] = []
     their_forward = getattr(models, name).forward
 
     def watched_forward(network: nn.Module, *args: Any, **kwargs: Any) -> Any:
-        outputs = their_forward(network, *args, **kwargs)
-        if network not in first_weights:
-            first_weights[network] = [weight.detach().clone() for weight in network.parameters()]
         latest[:] = [network]
-        return outputs
+        return their_forward(network, *args, **kwargs)
 
     for seed_with in (random.seed, np.random.seed, torch.manual_seed):
         seed_with(seed)
@@ -195,7 +230,7 @@ def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> d
         with (
             mock.patch.object(getattr(models, name), "forward", watched_forward),
             mock.patch.object(utils, "shuffle", side_effect=_ShuffledLabels, create=True),
-            observe_training() as run,
+            observe_training(getattr(models, name), test_inputs if split.was_used else ()) as run,
         ):
             kind = {"OneLayerNN": "one_layer", "TwoLayerNN": "two_layer"}.get(name)
             returned = main.test_linear_nn(nn_type=kind) if kind else main.test_cnn()
@@ -205,11 +240,7 @@ def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> d
         return {"problem": "own split" if latest else "model unused"}
 
     network, left = latest[0], (random.getstate(), np.random.get_state(), torch.get_rng_state())
-    # The last model may be a copy of the best epoch's, so compare with the first that was seen.
-    starts = next(iter(first_weights.values()))
-    run["parameters_changed"] = not all(map(torch.equal, starts, network.parameters()))
-    get_loaders = utils.get_mnist_loader if name == "CNN" else utils.get_wine_loader
-    tested = _outputs(network, get_loaders(batch_size=256)[1])
     split.is_scoring = True
-    outputs, _ = _outputs(network, get_loaders(batch_size=256)[1])
+    outputs = _evaluate(network, _joined(get_loaders(batch_size=256)[1])[0])
+    tested = _evaluate(network, test_inputs), test_labels
     return {"returned": returned, "tested": tested, "outputs": outputs, "run": run, "random_state": left}

@@ -3,11 +3,12 @@
 import io
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from mlgrade import Failure, accuracy, as_array, fail, mean_squared_error, probes, require, training_hint
+from mlgrade import accuracy, as_array, fail, mean_squared_error, probes, require, training_hint
 
 SECONDS = 120
 ATTEMPTS = 5
@@ -29,10 +30,14 @@ class Trained:
     run: dict[str, Any]
     random_state: Any
     truth: np.ndarray
+    is_classifier: bool
 
-    @property
+    @cached_property
     def predicted(self):
-        return self.outputs.argmax(axis=1) if self.outputs.shape[1] > 1 else self.outputs[:, 0]
+        outputs = np.reshape(self.outputs, (len(self.truth), -1))
+        require(np.isfinite(outputs).all(), "The trained model's output is not finite.", hint=training_hint(self.run))
+        as_array(outputs, (None, 10 if self.is_classifier else 1), "the trained model's output")
+        return outputs.argmax(axis=1) if self.is_classifier else outputs[:, 0]
 
     def hint(self):
         return training_hint(self.run, self.predicted) or "Try more epochs, or another learning rate."
@@ -62,18 +67,16 @@ def train(workers, data, model, seed, random_state=None):
     if "problem" in seen:
         problem, hint = _PROBLEMS[seen["problem"]]
         fail(problem, hint=hint)
-    try:
-        seen["outputs"] = as_array(seen["outputs"], (len(truth), 10 if is_cnn else 1), f"the trained {model}'s output")
-    except Failure as failure:
-        failure.hint = training_hint(seen["run"]) or failure.hint
-        raise
-    return Trained(**seen, truth=truth)
+    return Trained(**seen, truth=truth, is_classifier=is_cnn)
 
 
 def hold_to_target(grade, first, again, full, partial):
     """`again(n)` is the nth further run. Only a model that learned something can earn a target's points."""
-    is_classifier = first.outputs.shape[1] > 1
+    is_classifier = first.is_classifier
     grade.show_curve("Training loss", first.run["losses"])
+    # A softmax or dropout in the model itself has cost its own test's points.
+    in_model = {"softmax_twice": False} if np.allclose(np.sum(first.outputs, axis=-1), 1) else {}
+    grade.check_training(first.run | in_model | {"random_in_evaluation": False})
     if is_classifier:
         grade.show_confusion("Held-out digits", first.truth.astype(int), first.predicted)
 

@@ -1,18 +1,17 @@
 import numpy as np
 import pytest
 import training
-from cases import bend, loss_mistakes, normal, regression
+from cases import bend, check_output, check_steps, check_test_loss, check_train_losses, normal, regression
 
-from mlgrade import Failure, about, as_array, assert_close, needs, probes, require, time_limit, training_hint, weight
+from mlgrade import Failure, about, assert_close, needs, probes, require, time_limit, training_hint, weight
 
 
-@weight(1)
+@weight(1.5)
 @about("models.OneLayerNN.forward")
-def test_one_layer_model(student):
+def test_one_layer_model(student, grade):
     """OneLayerNN maps [n, input_features] to [n, 1] with one linear layer."""
-    for rows, features in ((5, 11), (1, 4)):
-        output = student.run(probes.forward, "OneLayerNN", normal(rows, features), input_features=features)
-        as_array(output, (rows, 1), "the output of OneLayerNN")
+    check_output(student, grade, "OneLayerNN", normal(5, 11), 1)
+    check_output(student, grade, "OneLayerNN", normal(1, 4), 1, input_features=4)
     require(bend(student, "OneLayerNN", 11) < 1e-4, "OneLayerNN is not linear.", hint="It needs no activation.")
     layers = student.run(probes.layers_in_use, "OneLayerNN", normal(5, 11))
     require(len(layers) == 1, f"The output of OneLayerNN depends on {len(layers)} layers of weights, not on one.")
@@ -27,46 +26,26 @@ def test_train_learns(student):
     require(not np.allclose(seen["weights"], weights), "The weights did not change.", hint=training_hint(seen["run"]))
 
 
-@weight(2)
+@weight(1.5)
 @about("models.train")
 @needs(test_train_learns)
-def test_train_steps(student, reference):
+def test_train_steps(student, grade):
     """train takes one step for each batch, on that batch's gradient alone."""
-    seen, expected = (code.run(probes.run_loop, "train", *regression()) for code in (student, reference))
-    steps = seen["run"]["steps"]
-    require(steps == 9, f"3 epochs of 3 batches took {steps} optimizer steps.")
-    cause = training_hint(seen["run"]) if seen["run"]["gradients_accumulate"] else ""
-    require(not cause, "The weights after 3 epochs are wrong.", hint=cause)
-    assert_close(seen["weights"], expected["weights"], "the weight matrix after 3 epochs")
+    check_steps(student, grade, regression(), epochs=3)
 
 
-@weight(2)
+@weight(1.5)
 @about("models.train")
-@needs(test_train_learns)
 def test_train_losses(student, grade):
     """train returns each epoch's loss per sample, also when the last batch is smaller."""
-    seen = student.run(probes.run_loop, "train", *regression())
-    # From the batch losses that were really used, so that a wrong update is not counted twice.
-    batches = np.reshape(seen["batch_losses"], (3, -1))
-    sizes = np.reshape(seen["batch_sizes"], (3, -1))
-    mistakes = loss_mistakes(batches, 10)
-    mistakes["The total is carried over from one epoch to the next."] = (batches * sizes).sum(1).cumsum() / 10
-    expected = np.average(batches, axis=1, weights=sizes)
-    factors = {"the number of samples": 10}
-    assert_close(seen["returned"], expected, "the list of epoch losses", mistakes=mistakes, factors=factors)
-    if seen["holds_graph"]:
-        hint = "Add up plain numbers: these keep every batch's graph alive, and visualize_loss cannot plot them."
-        grade.partial(0.5, "The losses are tensors that still track gradients.", hint)
+    check_train_losses(student, grade, regression(), epochs=3)
 
 
-@weight(2)
+@weight(1.5)
 @about("models.test")
-def test_test_loss(student, reference):
+def test_test_loss(student, grade):
     """test returns the loss per sample, also when the last batch is smaller."""
-    seen, expected = (code.run(probes.run_loop, "test", *regression()) for code in (student, reference))
-    require(np.array_equal(seen["weights"], regression()[0]), "Testing changed the model's weights.")
-    mistakes, factors = loss_mistakes(np.array(expected["batch_losses"]), 10), {"the number of samples": 10}
-    assert_close(seen["returned"], expected["returned"], "the loss", mistakes=mistakes, factors=factors)
+    check_test_loss(student, grade, regression())
 
 
 @pytest.fixture(scope="module")
@@ -87,10 +66,12 @@ def test_one_layer_target(trained, workers, data, seed, grade):
 
 @weight(1)
 @about("main.test_linear_nn")
-@needs(test_one_layer_model, test_train_learns, test_test_loss)
+@needs(test_one_layer_model)
 @time_limit(training.SECONDS)
 def test_linear_nn_returns_test_loss(trained):
     """test_linear_nn returns its model's mean squared error on the test set."""
     outputs, qualities = trained.tested
     hint = "It must be what `test` measures on the test loader with MSELoss, not a constant or the training loss."
-    assert_close(trained.returned, np.mean((outputs - qualities) ** 2), "the returned loss", atol=6e-4, hint=hint)
+    measured = np.mean((np.ravel(outputs) - np.ravel(qualities)) ** 2)
+    if np.isfinite(measured):  # a run that diverged has lost its target
+        assert_close(trained.returned, measured, "the returned loss", atol=6e-4, hint=hint)

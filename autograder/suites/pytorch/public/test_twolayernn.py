@@ -1,18 +1,18 @@
 import training
-from cases import bend, normal, regression
+from cases import bend, check_output, normal, regression
 
-from mlgrade import Failure, about, as_array, needs, probes, require, time_limit, weight
+from mlgrade import Failure, about, needs, probes, require, time_limit, weight
 
 
-@weight(2)
+@weight(2.5)
 @about("models.TwoLayerNN.forward")
-def test_two_layer_shape(student):
+def test_two_layer_shape(student, grade):
     """TwoLayerNN maps [n, 11] to [n, 1]."""
     for rows in (5, 1):
-        as_array(student.run(probes.forward, "TwoLayerNN", normal(rows, 11)), (rows, 1), "the output of TwoLayerNN")
+        check_output(student, grade, "TwoLayerNN", normal(rows, 11), 1)
 
 
-@weight(3)
+@weight(2.5)
 @about("models.TwoLayerNN.forward")
 @needs(test_two_layer_shape)
 def test_two_layer_activation(student):
@@ -23,24 +23,26 @@ def test_two_layer_activation(student):
     require(bend(student, "TwoLayerNN", 11) > 1e-4, "TwoLayerNN is a linear function of its input.", hint=hint)
 
 
-@weight(2)
+@weight(3)
 @about("models.train")
-@needs("test_train_learns")
 def test_train_mode(student):
     """train puts the model in training mode."""
     modes = student.run(probes.run_loop, "train", *regression())["training"]
     hint = "The model may have been tested before; layers such as dropout depend on the mode."
+    require(modes, "train never ran the model.")
     require(all(modes), "The model was trained in evaluation mode.", hint=hint)
 
 
-@weight(2)
+@weight(3)
 @about("models.test")
-@needs("test_test_loss")
-def test_test_mode(student):
+def test_test_mode(student, grade):
     """test uses evaluation mode and no gradients."""
     seen = student.run(probes.run_loop, "test", *regression())
-    require(not any(seen["training"]), "The model was tested in training mode.")
-    require(not any(seen["gradients"]), "Gradients were tracked while testing.", hint="Turn them off around the loop.")
+    require(seen["training"], "test never ran the model.")
+    if any(seen["training"]):
+        grade.slip("The model was tested in training mode.", "That leaves dropout on; call eval() first.")
+    if any(seen["gradients"]):
+        grade.slip("Gradients were tracked while testing.", "Turn them off around the loop.")
 
 
 @weight(4)
