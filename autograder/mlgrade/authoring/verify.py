@@ -9,6 +9,7 @@ from typing import Any
 from mlgrade import scratch
 from mlgrade.authoring.cost import Cost, grade_with_cost, near_limits
 from mlgrade.authoring.soundness import examine_reference
+from mlgrade.authoring.starter import tests_the_starter_may_pass
 from mlgrade.authoring.variants import Spec, Variant, build_variant, read_variant, variant_folders
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
@@ -105,9 +106,9 @@ def _judge_reference(trial: Trial, is_whole: bool) -> None:
             )
 
 
-def _judge_stencil(trial: Trial) -> None:
+def _judge_stencil(trial: Trial, may_pass: list[str]) -> None:
     for check in trial.result.checks:
-        if check.score:
+        if check.score > 0 and _short(check) not in may_pass:
             trial.surprises.append(f"earns points from {_short(check)} with no work done")
         elif check.outcome is Outcome.PASSED:
             trial.warnings.append(f"passes {_short(check)}")
@@ -154,7 +155,7 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
             if name == "solution":
                 _judge_reference(trial, is_whole=bool(trial.result.checks))
             elif name == "stencil":
-                _judge_stencil(trial)
+                _judge_stencil(trial, tests_the_starter_may_pass(assignment))
             else:
                 _judge_variant(trial, variants[name].spec)
             if trial.result.is_perfect:
