@@ -35,6 +35,9 @@ class PlannedTest:
         return self.blank.name
 
 
+COLLECTED = pytest.StashKey[list[PlannedTest]]()  # every test, whether or not it is selected
+
+
 @dataclass(frozen=True)
 class Selection:
     """Which tests to report on; their prerequisites run too. None does not narrow it."""
@@ -113,6 +116,8 @@ def make_plan(
     Unless the `whole` suite was collected, a prerequisite that is absent counts as met.
     """
     tests = [_planned(_as_function(item), suite_folder, config) for item in items]
+    if items:
+        items[0].config.stash[COLLECTED] = tests
     by_name: dict[str, list[PlannedTest]] = {}
     for test in tests:
         by_name.setdefault(test.item.originalname, []).append(test)
@@ -134,7 +139,12 @@ def make_plan(
         return plan[test]
 
     rubric = {question.name: index for index, question in enumerate(config.questions)}
-    for test in sorted(tests, key=lambda test: (not test.blank.public, test.seconds, rubric[test.question.name])):
+
+    def rank(test: PlannedTest) -> tuple[float, ...]:
+        imported = decorators.read(test.function, "imported")  # these keep their old tool's order
+        return not test.blank.public, *((0, imported.order) if imported else (test.seconds, rubric[test.question.name]))
+
+    for test in sorted(tests, key=rank):
         if selection.includes(test):
             add(test, ())
     return list(plan.values())

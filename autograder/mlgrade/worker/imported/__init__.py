@@ -1,0 +1,1 @@
+"""Running the tests of another autograder, unchanged, beside the student's code."""
