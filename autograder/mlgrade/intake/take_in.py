@@ -44,6 +44,7 @@ class _Draft:
     notes: list[Note] = field(default_factory=list)
     todos: list[Note] = field(default_factory=list)
     deductions: list[Deduction] = field(default_factory=list)
+    absent: list[str] = field(default_factory=list)
 
     def penalise(self, rule: str, cost: Penalty, reason: str) -> None:
         if isinstance(remark := penalty(rule, cost, reason), Note):
@@ -75,6 +76,7 @@ def take_in(
         taken = {member for name, found in candidates.items() for member in found if not _may_be_imported(member, name)}
         helpers = find_helpers(members, chosen, taken | set(chosen.values()))
         helpers = {name: text for name, text in helpers.items() if name not in stencil}
+    submission.absent = [name for name in config.files.all if not candidates[name]]
     submission.files |= helpers
     submission.own += helpers
     handed_in = {name: str(PurePosixPath(name).with_suffix(form)) for name, form in forms.items()}
