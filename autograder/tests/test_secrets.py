@@ -34,8 +34,8 @@ def test_only_what_is_known_to_be_for_students_ships(course):
     built = course.run("package", "toy", check=True)
     archive = zipfile.ZipFile(course.folder / "dist/toy-student.zip")
     assert not any(b"SECRET" in archive.read(name) for name in archive.namelist())
-    assert {f"checks/{name}" for name in needed} < set(archive.namelist())
-    assert all(f"\n  {name}\n" in built.stdout for name in [*archive.namelist(), *strays])
+    assert {f"toy/checks/{name}" for name in needed} < set(archive.namelist())
+    assert all(f"\n  {name.removeprefix('toy/')}\n" in built.stdout for name in [*archive.namelist(), *strays])
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from mlgrade.authoring.foreign_marks import without_secret_tests
 from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.markers import BEGIN, Region, make_stencil
 from mlgrade.authoring.notebook import notebook_stencil
+from mlgrade.authoring.set_up_cell import with_set_up_cell
 from mlgrade.authoring.starter import answers_in, own_starter
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
@@ -45,6 +46,8 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
         if name not in assignment.config.files.editable and has_tasks:
             raise UsageError(f"{source} has a hidden region, so assignment.toml must list it in files.editable.")
         hidden += regions
+    for name in (name for name in assignment.config.files.editable if name.endswith(".ipynb") and name in files):
+        files[name] = with_set_up_cell(assignment.name, name, files[name])
     refuse_leaks(files, hidden)
     return files, hidden
 

@@ -6,5 +6,5 @@ from mlgrade.gradescope.run import run_in_container
 
 
 def run(arguments: Namespace) -> int:
-    result = run_in_container(arguments.name, arguments.root.resolve(), arguments.stand_in, arguments.prove)
-    return int(arguments.prove and not result.is_perfect)
+    is_perfect = run_in_container(arguments.name, arguments.root.resolve(), arguments.stand_in, arguments.prove)
+    return int(arguments.prove and not is_perfect)

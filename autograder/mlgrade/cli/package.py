@@ -6,6 +6,7 @@ from mlgrade.authoring.record import load_suite, stored_recording
 from mlgrade.cli.verify import print_trials
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
+from mlgrade.course.releases import Releases
 from mlgrade.course.suite import RECORDING
 from mlgrade.errors import UsageError
 from mlgrade.gradescope.package import student_files, try_public_tests, withheld, write_zips
@@ -33,15 +34,20 @@ def run(arguments: Namespace) -> int:
             f"Run `mlgrade verify {assignment.name}{' --stand-in' * arguments.stand_in}`, which records them again."
         )
     suite = load_suite(assignment, data)
-    shipped = student_files(assignment, suite)  # a leak should stop us before the long part
+    shipped = student_files(assignment, suite, arguments.github)  # a leak should stop us before the long part
     trials = print_trials(assignment, suite)
     if any(trial.surprises for trial in trials):
         raise UsageError("Nothing was packaged, because verification failed.")
     if (left_out := withheld(assignment, shipped)) and any(check.public for check in trials[0].result.checks):
         try_public_tests(assignment, shipped)
     _list(shipped, assignment.config.files.data_folder, left_out)
-    for path in write_zips(assignment, suite, data):
+    before = Releases(assignment).latest
+    for path in write_zips(assignment, suite, data, arguments.github):
         print(f"Wrote {path} ({path.stat().st_size / 2**20:.1f} MB)")
+    if (releases := Releases(assignment)).latest == before:
+        print(f"This is still release {before}: nothing that students get has changed.")
+    else:
+        print(f"This is release {releases.latest}. Commit {releases.folder}, which keeps its starter files.")
     container = choose_container(suite.config, [trials[0].cost])
     print(f"{container}\nFor the autograder's points, enter {trials[0].result.max_score:g}.")
     return 0

@@ -1,8 +1,8 @@
-"""What Gradescope's submission_metadata.json says about lateness."""
+"""What Gradescope's submission_metadata.json says about lateness and earlier submissions."""
 
 from datetime import datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 
@@ -19,6 +19,28 @@ class _Dates(msgspec.Struct):
 
 class _User(msgspec.Struct):
     assignment: _Dates | None = None
+
+
+class Previous(msgspec.Struct):
+    submission_time: _Moment
+    score: float | str | None = None
+    autograder_error: bool | None = False
+    results: dict[str, Any] | None = None
+
+    @property
+    def points(self) -> float:
+        return msgspec.convert(self.score or 0, float, strict=False)
+
+
+class _Submissions(msgspec.Struct):
+    created_at: _Moment
+    previous_submissions: list[Previous] | None = None
+
+
+def read_submissions(path: Path) -> tuple[datetime, list[Previous]]:
+    """This one's time, and the others. Raises OSError and ValueError."""
+    found = msgspec.json.decode(path.read_bytes(), type=_Submissions)
+    return found.created_at, found.previous_submissions or []
 
 
 class _Metadata(msgspec.Struct):

@@ -8,7 +8,8 @@ from pathlib import Path
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.course.suite import RECORDING, Recording, Suite
-from mlgrade.gradescope.metadata import with_lateness
+from mlgrade.gradescope.limits import Standing
+from mlgrade.gradescope.metadata import read_submissions, with_lateness
 from mlgrade.result import Result
 from mlgrade.sandbox.launcher import Launcher
 
@@ -50,15 +51,34 @@ def _grade(name: str, root: Path, stand_in: bool, prove: bool) -> Result:
     return with_lateness(result, assignment.config.late, metadata) if assignment.config.late and not prove else result
 
 
-def run_in_container(name: str, root: Path, stand_in: bool, prove: bool) -> Result:
-    """With `prove`, the reference is graded and no results.json is written."""
+def _standing(name: str, root: Path) -> Standing | None:
+    config = Assignment.find(name).config
+    if not config.submissions:
+        return None
+    now, previous = read_submissions(root / "submission_metadata.json")
+    return Standing.of(config.submissions, now, config.late.zone if config.late else None, previous)
+
+
+def run_in_container(name: str, root: Path, stand_in: bool, prove: bool) -> bool:
+    """Whether the work is perfect. With `prove`, the reference is graded and no results.json is written."""
+    from mlgrade.report import gradescope
+
+    results, standing, staff_notes = root / "results" / "results.json", None, []
+    try:
+        if (standing := None if prove else _standing(name, root)) and standing.is_over:
+            gradescope.write_report(standing.kept(), results)
+            return False
+    except Exception as error:  # no student goes ungraded over this
+        standing, staff_notes = None, [f"The limits on submissions were not checked: {error}"]
     try:
         result = _grade(name, root, stand_in, prove)
     except Exception:
         result = Result(assignment=name, error=traceback.format_exc())
-    from mlgrade.report import gradescope, terminal
-
+    result.staff_notes += staff_notes
     if not prove:
-        gradescope.write_results(result, root / "results" / "results.json")
+        report = gradescope.to_gradescope(result)
+        gradescope.write_report(standing.graded(report) if standing else report, results)
+    from mlgrade.report import terminal
+
     terminal.show(result, reveal=True)  # only staff see this log
-    return result
+    return result.is_perfect

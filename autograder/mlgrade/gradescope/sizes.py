@@ -9,6 +9,7 @@ from mlgrade.course.config import Config
 
 CONTAINER_MB = {0.5: 768, 1: 1536, 2: 3072, 4: 6144}  # by CPUs
 MOST_MINUTES = 40
+IMAGE = "Ubuntu 22.04"
 _RUNNER_MB = 64
 
 
@@ -19,7 +20,9 @@ class ContainerSize:
     remarks: list[str]
 
     def __str__(self) -> str:
-        choice = f"the container with {self.cpus:g} CPU and {CONTAINER_MB[self.cpus] / 1024:g} GB"
+        choice = (
+            f"the base image {IMAGE}, the container with {self.cpus:g} CPU and {CONTAINER_MB[self.cpus] / 1024:g} GB"
+        )
         return "\n".join([f"On Gradescope, choose {choice}, and a timeout of {self.minutes} minutes.", *self.remarks])
 
 

@@ -88,5 +88,9 @@ def to_gradescope(result: Result) -> dict[str, Any]:
     return report | ({"leaderboard": leaderboard} if leaderboard else {})
 
 
+def write_report(report: dict[str, Any], path: Path) -> None:
+    write_atomically(path, json.dumps(report, indent=1, allow_nan=False).encode())
+
+
 def write_results(result: Result, path: Path) -> None:
-    write_atomically(path, json.dumps(to_gradescope(result), indent=1, allow_nan=False).encode())
+    write_report(to_gradescope(result), path)

@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from typing import IO
 
 import platformdirs
+import psutil
 
 from mlgrade.errors import UsageError
 from mlgrade.worker.boundary import is_portable
@@ -93,8 +94,8 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
         else:
             self._spare = self._start_plain()
 
-    def _python(self, channel: str) -> list[str]:
-        return [sys.executable, "-P", "-m", "mlgrade.worker.fork_server", channel, *self.preload]
+    def _python(self, module: str, *arguments: str) -> list[str]:
+        return [sys.executable, "-P", "-m", f"mlgrade.worker.{module}", *arguments, *self.preload]
 
     def _start_server(self) -> None:
         self._control, theirs = socket.socketpair()
@@ -102,7 +103,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
             self._server = subprocess.Popen(
-                self._python(str(theirs.fileno())),
+                self._python("fork_server", str(theirs.fileno())),
                 env=_environment(),
                 cwd="/",
                 stdin=subprocess.DEVNULL,
@@ -114,7 +115,7 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
 
     def _start_plain(self) -> subprocess.Popen[bytes]:
         pipe = subprocess.PIPE
-        command = self._python("-")
+        command = self._python("alone")
         return subprocess.Popen(
             command, env=_environment(), stdin=pipe, stdout=pipe, stderr=pipe, start_new_session=True
         )
@@ -139,7 +140,9 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
             with self._lock:  # the next worker imports while this one works
                 plain, self._spare = self._spare or self._start_plain(), self._start_plain()
             assert plain.stdin and plain.stdout and plain.stderr
-            return Process(plain.pid, plain.stdin, plain.stdout, plain.stderr, plain.wait)
+            said = plain.stdout.read(NUMBER.size)
+            pid = NUMBER.unpack(said)[0] if len(said) == NUMBER.size else plain.pid
+            return Process(pid, plain.stdin, plain.stdout, plain.stderr, plain.wait)
         with self._lock:
             if self._server.poll() is not None:
                 self._stop_server()
@@ -157,5 +160,8 @@ class Launcher(contextlib.AbstractContextManager["Launcher"]):
         if self.forks:
             self._stop_server()
         elif self._spare:
+            with contextlib.suppress(psutil.Error):
+                for child in psutil.Process(self._spare.pid).children():  # behind a launcher
+                    child.kill()
             self._spare.kill()
             self._spare.communicate()

@@ -52,6 +52,7 @@ class Monitor(threading.Thread):
         self.in_call = self.had_company = False
         self.peak_mb = 0.0
         self._main = psutil.Process(pid)
+        self._descendants: list[psutil.Process] = []
         self._sweep_user = sweep_user
         self._done = threading.Event()
         self._base_mb, self._base_cpu = private_mb(self._main), sum(self._main.cpu_times()[:2])
@@ -98,7 +99,9 @@ class Monitor(threading.Thread):
 
     def family(self) -> list[psutil.Process]:
         if sys.platform == "win32":
-            return [self._main, *self._main.children(recursive=True)]
+            with contextlib.suppress(psutil.Error):  # Windows keeps nothing of a process that has ended
+                self._descendants = self._main.children(recursive=True)
+            return [self._main, *self._descendants]
         family = [self._main]
         for pid in psutil.pids():
             with contextlib.suppress(OSError, psutil.Error):
@@ -145,9 +148,14 @@ class Monitor(threading.Thread):
 
     def _ask_where(self) -> None:
         """On this signal a worker dumps its stack and dies. A starved one may need a moment to."""
-        if sys.platform != "win32":
+        if sys.platform == "win32":
+            from mlgrade.worker.alone import ask_where
+
+            self.family()  # while it can still be asked for its children
+            ask_where(self._main.pid)
+        else:
             self._main.send_signal(signal.SIGUSR1)
-            self.wait_for_end()
+        self.wait_for_end()
 
     def wait_for_end(self) -> bool:
         patience = time.monotonic() + 0.5

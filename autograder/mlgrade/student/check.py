@@ -5,6 +5,10 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NoReturn
 
+from msgspec.structs import replace
+from packaging.utils import canonicalize_name
+
+from mlgrade.course.packages import MISSING, version_of
 from mlgrade.errors import UsageError
 from mlgrade.files import write_atomically
 from mlgrade.intake.submission import Submission
@@ -16,11 +20,22 @@ from mlgrade.judge.run import Grader
 from mlgrade.judge.summary import is_reported
 from mlgrade.report import terminal, text
 from mlgrade.report.checklist import show_checklist
-from mlgrade.result import Outcome, Result
+from mlgrade.result import Note, Outcome, Result
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.student.watch import Memory, Saves, functions_behind
 from mlgrade.student.workspace import Workspace
 from mlgrade.worker.protocol import Observing
+
+
+def _other_versions(workspace: Workspace) -> list[Note]:
+    listed = {canonicalize_name(name) for name in ["numpy", *workspace.suite.config.environment.packages]}
+    pairs = {name: (version_of(name), theirs) for name, theirs in workspace.suite.recording.packages.items()}
+    others = [
+        f"{name} {ours} (autograder: {theirs})"
+        for name, (ours, theirs) in pairs.items()
+        if name in listed and ours not in (theirs, MISSING)
+    ]
+    return [Note(f"A result may differ on the autograder, since you have {', '.join(others)}.")] if others else []
 
 
 class Checker:
@@ -30,7 +45,9 @@ class Checker:
         self._console = terminal.make_console()
 
     def _show(self, result: Result) -> None:
-        result.release = self._workspace.release
+        result.release = self._workspace.suite.history.release
+        if any(check.outcome in (Outcome.WRONG, Outcome.CRASHED) for check in result.checks):
+            result = replace(result, notes=[*result.notes, *_other_versions(self._workspace)])
         show_checklist(self._console, result)
         extra = {part.name for part in result.parts if part.extra_credit}
         most = sum(check.max_score or 0 for check in result.checks if check.question not in extra)

@@ -30,6 +30,7 @@ class _SetUp:
     folder: Path
     notebook: str  # which of the assignment's notebooks this kernel runs, if any
     runs: live_notebook.Runs | None
+    started_in: Path
 
 
 _set_up: _SetUp | None = None
@@ -46,7 +47,7 @@ def attach(folder: Path, notebook: str) -> None:
     runs = _set_up.runs if _set_up else None
     if not runs and (shell := _shell()):
         shell.events.register("pre_run_cell", (runs := live_notebook.Runs(shell)).note)
-    _set_up = _SetUp(folder, notebook, runs)
+    _set_up = _SetUp(folder, notebook, runs, _set_up.started_in if _set_up else Path.cwd())
 
 
 class CannotRun(Exception):
@@ -79,10 +80,11 @@ def _live_files(folder: Path, config: Config) -> tuple[dict[str, bytes], int]:
     if not (_set_up and _set_up.runs and _set_up.folder == folder):
         print(f"Using {name} as it was last saved.")
         return {}, 0
-    if not (path := _set_up.runs.file() or folder / name).exists():
-        raise UsageError(f"Cannot find this notebook on the disk. Save it as {path}.")
+    places = [_set_up.runs.file(), _set_up.started_in / Path(name).name, folder / name]
+    if not (path := next((place for place in places if place and place.exists()), None)):
+        raise UsageError(f"Cannot find this notebook on the disk. Save it as {folder / name}.")
     content, unsaved = _set_up.runs.laid_over(path)
-    print(f"Using {path.name} as it was last saved" + (", and the cells that you have run since." if unsaved else "."))
+    print(f"Using {path} as it was last saved" + (", and the cells that you have run since." if unsaved else "."))
     return {name: content}, unsaved
 
 

@@ -1,7 +1,7 @@
 """A student's folder: their files, with the public part of the suite beside them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
 from mlgrade import scratch
@@ -11,10 +11,11 @@ from mlgrade.course.releases import MANIFEST, Manifest
 from mlgrade.course.suite import CHECKS, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
-from mlgrade.intake.matching import HELPER_TYPES, is_named_like
+from mlgrade.intake.matching import HELPER_TYPES, is_named_like, plain_name
 from mlgrade.intake.members import Refusal, walk_work
 from mlgrade.intake.submission import Submission
-from mlgrade.intake.take_in import matches_pattern, take_in
+from mlgrade.intake.take_in import matches_pattern
+from mlgrade.judge.attempts import read_upload, updater_for
 
 
 def find_folder(start: Path | None = None) -> Path:
@@ -39,7 +40,6 @@ class Workspace:
 
     folder: Path
     suite: Suite
-    release: str = ""
     live: Mapping[str, bytes] = field(default_factory=dict)
 
     @classmethod
@@ -50,7 +50,7 @@ class Workspace:
         if dataset.exists() and not data.is_dir():
             raise UsageError(f"{data} is missing. Unpack it again from the assignment's zip.")
         suite = Suite(folder.name, config, checks, dataset, data, Recording.read(checks / RECORDING))
-        return cls(folder, suite, str(manifest.release) if (manifest := read_manifest(folder)) else "")
+        return cls(folder, replace(suite, history=manifest.history) if (manifest := read_manifest(folder)) else suite)
 
     def work(self) -> dict[str, Path]:
         """What belongs in the hand-in: the assignment's files, the student's own modules, and required documents."""
@@ -75,6 +75,6 @@ class Workspace:
         with scratch.folder() as upload:
             write_tree(upload, self.read_work())
             try:
-                return take_in(upload, self.suite.config, self.suite.recording.stencil)
+                return read_upload(upload, updater_for(self.suite))
             except Refusal as refusal:
                 raise UsageError(str(refusal)) from None
