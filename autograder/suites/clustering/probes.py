@@ -1,5 +1,6 @@
 """Functions that run beside the student's code and report plain facts about what it returned."""
 
+import inspect
 import io
 from typing import Any
 
@@ -19,12 +20,22 @@ def model_facts(model: Any) -> dict[str, Any]:
     return facts | {"classes": [kind.__name__ for kind in type(model).__mro__]}
 
 
-def scores_of(model: Any, num_clusters: int, splits: tuple[Any, ...]) -> Any:
-    return clustering.evaluate(model, num_clusters, clustering.Data(*splits))
+def _answer_from(name: str, known: list[tuple[tuple[Any, ...], Any]]) -> None:
+    """A helper gives the right answer to the right arguments, so that its own mistakes cost only its own tests."""
+    theirs = getattr(clustering, name)
+
+    def helper(*args: Any, **kwargs: Any) -> Any:
+        given = [*inspect.signature(theirs).bind(*args, **kwargs).arguments.values()]
+        answers = (answer for arguments, answer in known if all(map(np.array_equal, arguments, given)))
+        return theirs(*args, **kwargs) if (answer := next(answers, None)) is None else answer
+
+    setattr(clustering, name, helper)
 
 
-def scores_on_a_line(kind: str, num_clusters: int, splits: tuple[Any, ...]) -> Any:
+def scores_on_a_line(kind: str, num_clusters: int, splits: tuple[Any, ...], answers: dict[str, Any]) -> Any:
     """Evaluate a real model whose cluster k is centred on the number k, so that a feature is its cluster."""
+    for name, known in answers.items():
+        _answer_from(name, known)
     train, train_labels, test, test_labels = splits
     train, test, centres = (np.c_[numbers].astype(float) for numbers in (train, test, range(num_clusters)))
     if kind == "KMeans":
@@ -33,7 +44,7 @@ def scores_on_a_line(kind: str, num_clusters: int, splits: tuple[Any, ...]) -> A
     else:
         model = GaussianMixture(num_clusters, covariance_type="diag", means_init=centres, reg_covar=0.01)
         model.fit(centres)
-    return scores_of(model, num_clusters, (train, train_labels, test, test_labels))
+    return clustering.evaluate(model, num_clusters, clustering.Data(train, train_labels, test, test_labels))
 
 
 def reduce(function: str, train: Any, test: Any, *size: float) -> tuple[Any, bool]:

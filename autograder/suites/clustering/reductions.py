@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgrade import as_array, as_number, as_tuple, assert_close, column_signs, probes, require
+from mlgrade import Slip, as_array, as_number, as_tuple, assert_close, column_signs, probes, require, which_mistake
 
 
 class Reduction(NamedTuple):
@@ -27,7 +27,11 @@ def cloud(rows=60, width=12):
 def reduce(code, function, train, test, *size):
     result, left_alone = code.run(probes.reduce, function, train, test, *size)
     parts = ["train_features", "test_features", "variance_kept", "compression"]
-    result = as_tuple(result, parts, f"the Reduction from {function}")
+    # np.linalg.eig may answer in complex numbers whose imaginary part is only rounding.
+    result = [
+        np.real_if_close(part, 1e-6) if np.iscomplexobj(part) else part
+        for part in as_tuple(result, parts, f"the Reduction from {function}")
+    ]
     require(left_alone, f"{function} changes the arrays that it is given.", hint="`x -= y` works in place.")
     reduced = as_array(result[0], (len(train), None), f"train_features from {function}")
     return Reduction(reduced, *result[1:])
@@ -37,8 +41,12 @@ def _matches(actual, expected):
     return np.allclose(actual * column_signs(actual, expected), expected, atol=1e-3)
 
 
-def check_components(actual, expected, what, features):
-    """`features` are what was reduced."""
+def are_parallel(one, other):
+    return one.shape == other.shape and _matches(one - one.mean(axis=0), other - other.mean(axis=0))
+
+
+def check_components(actual, expected, what, features, mistakes=None):
+    """`features` are what was reduced. `mistakes` maps a hint to the components that its mistake gives."""
     require(
         actual.shape != features.shape or expected.shape == features.shape,
         f"{what} still has all {features.shape[1]} dimensions.",
@@ -46,33 +54,41 @@ def check_components(actual, expected, what, features):
     )
     as_array(actual, expected.shape, what)
     spread = actual.var(axis=0)
-    if _matches(actual - actual.mean(axis=0), expected):
-        hint = "The features were not centred before they were projected."
-    elif np.allclose(spread, 1, atol=0.05):
-        hint = "Every component has variance 1; do not whiten or rescale them."
-    elif np.abs(actual.mean(axis=0)).max() > 1e-3:
+    if hint := which_mistake(actual, expected, mistakes or {}, are_parallel):
+        raise Slip(f"{what} is wrong.", hint)
+    if _matches(actual, expected):
+        return
+    slips = {
+        "The features were not centred before they were projected.": actual - actual.mean(axis=0),
+        "The components are rescaled; do not whiten them.": actual
+        * expected.std(axis=0)
+        / (actual.std(axis=0) + 1e-12),
+        "Put the component with the largest variance first.": actual[:, np.argsort(-spread)],
+    }
+    for hint in (hint for hint, mended in slips.items() if _matches(mended, expected)):
+        raise Slip(f"{what} is wrong.", hint)
+    hint = ""
+    if np.abs(actual.mean(axis=0)).max() > 1e-3:
         hint = "Its mean is not zero. Centre on the training mean, and fit to the training split alone."
-    elif _matches(actual[:, np.argsort(-spread)], expected):
-        hint = "Put the component with the largest variance first."
     elif spread.sum() < 0.999 * expected.var(axis=0).sum():
         hint = "These are not the directions of largest variance in the unscaled training features."
-    else:
-        hint = ""
     assert_close(actual * column_signs(actual, expected), expected, what, atol=1e-3, hint=hint)
 
 
-def check_test_split(actual, expected, function):
-    what = f"test_features from {function}"
-    test = as_array(actual.test, expected.test.shape, what) * column_signs(actual.train, expected.train)
-    if _matches(test, expected.test):
-        hint = "A component has one sign for the training split and the other for the test split."
-    elif _matches(test - test.mean(axis=0), expected.test - expected.test.mean(axis=0)):
-        hint = "The directions are right, but the test split must be moved by the training mean."
-    elif np.allclose(test.mean(axis=0), 0, atol=1e-3):
-        hint = "PCA was fitted again to the test split; use the one fitted to the training split."
-    else:
-        hint = ""
-    assert_close(test, expected.test, what, atol=1e-3, hint=hint)
+def check_test_split(actual, train, test, function):
+    """Against whatever was done to the training split, so that a mistake there is not counted again."""
+    what, middle = f"test_features from {function}", train.mean(axis=0)
+    require(np.ptp(actual.train, axis=0).any(), f"train_features from {function} is the same for every image.")
+    expected = (test - middle) @ np.linalg.lstsq(train - middle, actual.train)[0] + actual.train.mean(axis=0)
+    got, hint = as_array(actual.test, expected.shape, what), ""
+    if not np.allclose(got, expected, atol=1e-3):
+        if _matches(got, expected):
+            raise Slip(f"{what} is wrong.", "A component has opposite signs in the two splits.")
+        if _matches(got - got.mean(axis=0), expected - expected.mean(axis=0)):
+            raise Slip(f"{what} is wrong.", "The test split must be moved by the training mean.")
+        if np.allclose(np.corrcoef(got.T), np.eye(got.shape[1]), atol=1e-3):
+            hint = "PCA was fitted again to the test split; use the one fitted to the training split."
+    assert_close(got, expected, what, atol=1e-3, hint=hint)
 
 
 def check_variance(actual, expected, function):

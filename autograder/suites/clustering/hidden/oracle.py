@@ -1,60 +1,8 @@
-"""The right answers for whichever clusters a student's model found, worked out in the judge."""
+"""Holding a reduction of the images against their exact PCA."""
 
-import models
 import numpy as np
 
-from mlgrade import Failure, as_array, assert_close, probes, require
-
-FITS = {"KMeans": models.fit_kmeans, "GMM": models.fit_gmm}
-
-
-def rand_index(clusters, labels):
-    agree = (clusters[:, None] == clusters) == (labels[:, None] == labels)
-    return agree[np.triu_indices(len(labels), 1)].mean()
-
-
-def tally(clusters, labels, count):
-    table = np.zeros((count, 10), int)
-    np.add.at(table, (clusters, labels), 1)
-    return table
-
-
-def majorities(table):
-    """For each cluster and label, whether that label may be the cluster's."""
-    return (table == table.max(axis=1, keepdims=True)) & (table > 0)
-
-
-def purity_range(table, allowed):
-    """The lowest and highest purity over all ways to break the ties."""
-    choices = [row[mask] for row, mask in zip(table, allowed, strict=True) if mask.any()]
-    return [sum(map(pick, choices)) / table.sum() for pick in (min, max)]
-
-
-def check_scores(student, model, count, splits):
-    scores = iter(as_array(student.run(probes.scores_of, model, count, splits), (4,), "the Scores from evaluate"))
-    allowed = None
-    for split, features, labels in (("train", *splits[:2]), ("test", *splits[2:])):
-        clusters = as_array(model.predict(features), labels.shape, "the prediction", kinds="iu")
-        table = tally(clusters, labels, count)
-        allowed = majorities(table) if allowed is None else allowed
-        lowest, highest = purity_range(table, allowed)
-        require(lowest - 1e-6 <= next(scores) <= highest + 1e-6, f"{split}_purity from evaluate is wrong.")
-        assert_close(next(scores), rand_index(clusters, labels), f"{split}_rand from evaluate")
-
-
-def check_experiment(student, grade, kind, count, splits):
-    """One row of the report's table: half for the model, half for its scores."""
-    model, facts = FITS[kind](student, splits[0], count)
-    if kind == "GMM":
-        models.require_diagonal(facts)
-    try:
-        check_scores(student, model, count, tuple(splits))
-    except Failure as failure:
-        if failure.outcome == "unfinished":
-            raise
-        grade.partial(
-            0.5, f"The model is right, but its scores are not. {failure.problem}", "See the tests of evaluate."
-        )
+from mlgrade import as_array, assert_close, require
 
 
 def check_reduction(reduction, exact, dimensions, width, function):

@@ -7,9 +7,9 @@ from mlgrade import about, needs, require, time_limit, weight
 OWN = "reduce_with_own_pca"
 
 
-@weight(1)
+@weight(0.5)
 @about(f"clustering.{OWN}")
-@needs("test_own_pca_figures")
+@needs("test_own_pca_train", "test_own_pca_test", "test_own_pca_dimensions", "test_own_pca_figures")
 @time_limit(120)  # the eigenvectors of a 4096 x 4096 covariance matrix are slow, but right
 def test_own_pca_on_the_images(student, data, exact_pca):
     """reduce_with_own_pca keeps 95% of the images' variance."""

@@ -3,7 +3,7 @@ from mlgrade import about, accuracy, needs, time_limit, weight
 
 @weight(2)
 @about("clustering.fit_svm")
-@needs("test_svm_is_linear")
+@needs("test_svm_separates")
 @time_limit(60)
 def test_svm_accuracy(student, grade, reduced):
     """The SVM classifies the test images from 40 dimensions."""

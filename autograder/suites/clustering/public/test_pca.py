@@ -15,33 +15,38 @@ def both(student, reference):
     return [reductions.reduce(code, PCA, TRAIN, TEST, 4) for code in (student, reference)]
 
 
+@weight(6)
+@about(f"clustering.{PCA}")
+def test_pca_train(both, reference, grade):
+    """reduce_with_pca projects the training split on its own first components."""
+    pooled = reductions.reduce(reference, PCA, np.r_[TRAIN, TEST], TRAIN, 4).test
+    mistakes = {"PCA is fitted to both splits together; fit it to the training split alone.": pooled}
+    with grade.allowing_slips():
+        reductions.check_components(both[0].train, both[1].train, f"train_features from {PCA}", TRAIN, mistakes)
+
+
 @weight(4)
 @about(f"clustering.{PCA}")
-def test_pca_train(both):
-    """reduce_with_pca projects the training split on its own first components."""
-    reductions.check_components(both[0].train, both[1].train, f"train_features from {PCA}", TRAIN)
+def test_pca_test(student, grade):
+    """reduce_with_pca gives the test split the training split's transformation."""
+    with grade.allowing_slips():
+        reductions.check_test_split(reductions.reduce(student, PCA, TRAIN, TEST, 4), TRAIN, TEST, PCA)
 
 
 @weight(3)
 @about(f"clustering.{PCA}")
-@needs(test_pca_train)
-def test_pca_test(both):
-    """reduce_with_pca gives the test split the training split's transformation."""
-    reductions.check_test_split(*both, PCA)
+def test_variance_kept(both, grade):
+    """reduce_with_pca reports the fraction of the variance that is kept."""
+    with grade.allowing_slips():
+        reductions.check_variance(*both, PCA)
 
 
 @weight(2)
 @about(f"clustering.{PCA}")
-def test_variance_kept(both):
-    """reduce_with_pca reports the fraction of the variance that is kept."""
-    reductions.check_variance(*both, PCA)
-
-
-@weight(1)
-@about(f"clustering.{PCA}")
-def test_compression(both):
+def test_compression(both, grade):
     """reduce_with_pca reports the percentage of numbers that is saved."""
-    reductions.check_compression(*both, PCA)
+    with grade.allowing_slips():
+        reductions.check_compression(*both, PCA)
 
 
 def dots(student, expected, grade=None):
