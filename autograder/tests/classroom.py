@@ -9,10 +9,10 @@ import tomllib
 import msgspec
 from conftest import write_files
 
-from mlgrade.batch import lms
-from mlgrade.batch.download import open_download
-from mlgrade.batch.folder import load_class, load_sheet
+from mlgrade.batch.folder import claimed, take_download
+from mlgrade.batch.kept import work_of
 from mlgrade.batch.publish import publish
+from mlgrade.batch.store import Store
 from mlgrade.course.config import Config
 from mlgrade.files import zip_bytes
 from mlgrade.result import Check, Deduction, Outcome, Result
@@ -32,12 +32,20 @@ def config(more=""):
 
 def check(question, score, most, **more):
     fields = {"outcome": Outcome.PASSED if score == most else Outcome.WRONG, "visibility": "visible"} | more
-    return Check(name=question, title=question, question=question, public=True, max_score=most, score=score, **fields)
+    return Check(
+        name=f"test.py::test_{question}",
+        title=question,
+        question=question,
+        public=True,
+        max_score=most,
+        score=score,
+        **fields,
+    )
 
 
-def result_of(hand_in):
+def result_of(files):
     """After the score, `loops` breaks the rule. In its place, `error` is a grader error in Q1."""
-    texts = [member.read().decode() for member in hand_in.files if member.path.name == "hw.py"]
+    texts = [content.decode() for name, content in files.items() if name.rpartition("/")[2] == "hw.py"]
     if not texts:
         return Result(assignment="HW 1", refusal="Found none of hw.py.")
     score, *words = texts[0].split()
@@ -59,19 +67,24 @@ def read_grades(out):
 
 
 class Batch:
-    def __init__(self, folder, files, sheet=None, manual=None, more="", zipped=False, results=result_of):
-        export, self.out = folder / "export", folder / "out"
+    def __init__(self, folder, files, sheet=None, manual=None, more="", zipped=False, results=result_of, name="export"):
+        export, self.out = folder / name, folder / "out"
         if zipped:
             export.write_bytes(zip_bytes({name: text.encode() for name, text in files.items()}))
         else:
             write_files(export, files)
-        write_files(folder, {"sheet.csv": sheet, "out/manual.csv": manual})
-        with open_download(export) as members:
-            sheet = load_sheet(sheet and folder / "sheet.csv", self.out)
-            self.download = lms.read_download(members, config(more), None, sheet)
-            class_ = load_class(config(more), self.download, sheet, self.out)
-            publish(class_, results, self.out)
-        self.notices, self.grades = " ".join(class_.notices), read_grades(self.out)
+        write_files(folder, {"sheet.csv": sheet} | ({"out/manual.csv": manual} if manual else {}))
+        write_files(folder, {"autograder/suites/hw/assignment.toml": CONFIG + more})
+        with claimed(self.out, "hw"):
+            class_, kept = take_download(config(more), export, None, sheet and folder / "sheet.csv", self.out)
+            store = Store(self.out / "results")
+            for hand_in in dict.fromkeys(student.hand_in for student in kept.students):
+                hand_in.result = hand_in.file.rpartition("/")[2]
+                store.save(hand_in.result, results(work_of(hand_in, self.out).files))
+            kept.save(self.out, folder)
+            published = publish(class_, store.result_of, self.out)
+        self.notices, self.grades = " ".join(published.notices), read_grades(self.out)
+        self.changes = {change.id: str(change) for change in published.changes or []}
         self.totals = {id: row["total"] for id, row in self.grades.items()}
 
     def rows(self, name):

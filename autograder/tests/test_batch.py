@@ -10,7 +10,7 @@ import time
 
 import psutil
 import pytest
-from classroom import read_grades
+from classroom import read_csv, read_grades
 from conftest import SHAPES, STATS, write_files
 
 from mlgrade import cli
@@ -99,6 +99,7 @@ def test_a_regrade_runs_only_what_changed(room, capsys, monkeypatch):
     assert graded() == 0 and room.totals() == {"a": "1", "b": "5"}
     room.hand_in(b="return rows.mean(axis=0)")
     assert graded() == 1 and room.totals()["b"] == "9"
+    assert "b,,5,9,+4,a new hand-in; mean 0 to 4" in (room.out / "changes.csv").read_text()
     room.course.add_tests({"hidden/test_mean.py": "@weight(2)\ndef test_other(): pass"})
     assert graded() == 2
     write_files(data, {"real/files/rows": "2"})
@@ -177,3 +178,25 @@ def test_jobs_fit_the_cores_and_the_memory(monkeypatch, spare_mb, jobs):
     monkeypatch.setattr(pool.machine, "cores", lambda: 8)
     monkeypatch.setattr(pool.machine, "spare_memory_mb", lambda: spare_mb)
     assert pool.default_jobs(Config("A", Files(["a.py"]), [Question("Q", 1)], limits=Limits(memory_mb=1000))) == jobs
+
+
+def test_uploads_as_canvas_names_them(room):
+    other, work = STATS.replace("np.min", "np.max").encode(), {"stats.py": STATS.encode(), "shapes.py": SHAPES.encode()}
+    files = {
+        "ann_101_1_first.zip": zip_bytes(work | {"stats.py": other}),
+        "ann_101_2_another.zip": zip_bytes(work),
+        "bo_102_3_hw.rar": b"Rar!\x1a\x07\x01\0",
+        "cy_103_4_stats.py": STATS.encode("utf-16"),
+        "cy_103_5_shapes-5d8f0c3e-7b1a-4c52-9e0d-2f6a1b3c4d5e.py": SHAPES,
+    }
+    write_files(room.export, files)
+    room.run("--jobs", "1")
+    grades = read_grades(room.out)
+    assert [(row["total"], row["status"]) for row in grades.values()] == [
+        ("9", "graded"),
+        ("0", "refused"),
+        ("2", "held"),
+    ]
+    for id, words in {"101": "and not first.zip/stats.py", "102": "is a RAR archive", "103": "as UTF-8"}.items():
+        assert words in grades[id]["reason"]
+    assert [row[1] for row in read_csv(room.out / "canvas-import.csv")[2:]] == ["101"]

@@ -103,7 +103,6 @@ def test_canvas_without_a_sheet(tmp_path, zipped):
     assert batch.rows("canvas-import.csv") == [
         ["Student", "ID", "Section", "HW 1"],
         ["Points Possible", "", "", "20"],
-        ["fourdi", "104", "", "0"],
         ["oneann", "101", "", "9"],
         ["team_2", "102", "", "10"],
     ]
@@ -237,3 +236,58 @@ def test_any_gradescope_name(names):
     text = yaml.safe_dump({"submission_1": {":submitters": people}}).encode()
     members = [Member(PurePosixPath("submission_metadata.yml"), len(text), lambda: BytesIO(text))]
     assert [one.name for one in lms.read_download(members, config(), None, None).students] == names
+
+
+@pytest.mark.parametrize("name", ["hw (1).py", "hw-7.py", "hw-5d8f0c3e-7b1a-4c52-9e0d-2f6a1b3c4d5e.py", "hw (2)-1.py"])
+def test_on_canvas_the_latest_upload_counts(tmp_path, name):
+    batch = Batch(tmp_path, {"ann_101_9003_hw.py": "1", f"ann_101_9009_{name}": "6", f"bo_102_9004_{name}": "5"})
+    assert batch.totals == {"101": "10", "102": "9"}
+    assert name in batch.grades["101"]["reason"] and not batch.grades["102"]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("manual", "grade"), [(None, "10"), ("id,Report\n102,9.5", "9.75"), ("id,override,reason\n102,15,Agreed", "7.5")]
+)
+def test_a_column_for_the_autograded_points_never_overflows(tmp_path, manual, grade):
+    batch = Batch(tmp_path, CANVAS, GRADEBOOK.replace("100.00", "10.00"), manual)
+    assert {row[1]: row[-1] for row in batch.rows("canvas-import.csv")}["102"] == grade
+
+
+@pytest.mark.parametrize("name", ["kim.rar", "kim.7z", "kim.tar-1.gz", "kim"])
+def test_an_archive_of_any_kind_gets_a_row_and_no_zero_is_exported(tmp_path, name):
+    batch = Batch(tmp_path, {name: b"Rar!\x1a\x07\x01\0", "a/hw.py": "1", "marks.xlsx": zip_bytes({"xl/a.xml": b""})})
+    assert (batch.grades["kim"]["status"], batch.rows("markus-spreadsheet.csv")[2:]) == ("refused", [["a", "5"]])
+    assert "nobody's submission: marks.xlsx" in batch.notices
+
+
+DUE, LATER = "Thursday, 19 December 2024, 11:59 PM", "Monday, 23 December 2024, 11:59 PM"
+SUNDAY, GERMAN = "Sunday, 22 December 2024, 2:27 PM", "Montag, 23. Dezember 2024, 23:59"
+
+
+@pytest.mark.parametrize(
+    ("status", "due", "submitted", "total", "words"),
+    [
+        ("Submitted for grading -  - ", DUE, SUNDAY, "4", ""),
+        (f"Submitted for grading - Extension granted until: {LATER} -  - ", DUE, SUNDAY, "10", ""),
+        (f"Submitted for grading\nExtension granted until: {LATER}\n", "", SUNDAY, "10", ""),
+        ("Submitted - Extension granted until: Saturday, 21 December 2024, 3:00 PM", DUE, SUNDAY, "8", ""),
+        ("Submitted for grading", LATER, SUNDAY, "10", ""),
+        ("Submitted for grading", "Wednesday, 18 December 2024, 11:59 PM", DUE, "8", "earlier than late.due"),
+        ("Draft (not submitted) -  - ", DUE, DUE, "10", "a draft"),
+        ("Submitted for grading", DUE, GERMAN, "10", f'"{GERMAN}" is not a date'),
+        ("Submitted for grading", GERMAN, SUNDAY, "10", "enter `due`"),
+        (f"Abgegeben - Verlängerung gewährt bis: {GERMAN}", DUE, SUNDAY, "10", "may hold an extension"),
+        ("Submitted for grading", DUE, "01/02/2025 10:00", "10", "more than one date"),
+        ("No submission", DUE, "-", "10", "does not say when"),
+    ],
+)
+def test_moodle_extensions_due_dates_and_drafts(tmp_path, status, due, submitted, total, words):
+    sheet = (
+        "Identifier,Full name,Status,Due date,Grade,Maximum grade,Last modified (submission),Feedback comments\n"
+        f'Participant 1,A,"{status}","{due}",,20.00,"{submitted}",\n'
+    )
+    batch = Batch(tmp_path, {"A_1_assignsubmission_file/hw.py": "6"}, sheet, more=LATE)
+    assert batch.totals == {"1": total} and words in batch.grades["1"]["reason"]
+    assert f"Needs a look ({int(bool(words))})" in batch.text("class.html")
+    manual = "id,due,submitted\n1,2024-12-30,2024-12-29"
+    assert ("a draft" in words) == ("look (1)" in Batch(tmp_path, {}, manual=manual, more=LATE).text("class.html"))

@@ -5,10 +5,12 @@ import io
 from datetime import UTC, datetime
 
 import pytest
-from classroom import LATE, Batch, check
+from classroom import LATE, Batch, check, config
 from hypothesis import given
 from hypothesis import strategies as st
 
+from mlgrade.batch.manual import set_cells
+from mlgrade.batch.roster import Person
 from mlgrade.batch.table import csv_bytes, number_text, read_number, read_table, read_time
 from mlgrade.errors import UsageError
 from mlgrade.result import Measurement, Result
@@ -38,6 +40,7 @@ def test_the_blank_sheet_is_made_once_and_changes_no_total(tmp_path):
         b"\xef\xbb\xbfREPORT;notes;ID;;\n;;;;\n7,5;a, b, c;7;;\n\n0;;B\n",
         b"sep=;\nMarks for HW 1\n\nid;report\n007; 7,50 \nid;report\nb;0\n",
         "id,Report \uff0810\uff09\n007,\uff17\uff0e\uff15\n\uff42,0E+00".encode(),
+        b'id,Report,notes\n007,7.5,"two\nlines, b"\nb,"0" ,"good" work',
         b"id\tReport\r007\t7.5\rb\t0\r",
     ],
 )
@@ -90,6 +93,10 @@ def test_lateness_takes_its_share_of_the_whole_total(tmp_path):
         ("id,due\nb,01/02/2025", "more than one date"),
         ("id,due\nb,24.12.21", "more than one date"),
         ("id,due\nb,2025-01-02 10:00 CST", "is not a date and time"),
+        ('id,Report,notes\nb,1,"see page 3\n007,2,\n', "row 2: a quote"),
+        ('id,Report,notes\nb,1,"see page 3\n007,2,"good"\n', "row 2: a quote"),
+        ('id,Report,notes\nb,1,"see page 3\n007,2,a plot of 12"\n', "row 2: a quote"),
+        ('id,notes,Report\n007,,1\nb,"ok,2', "row 3: a quote"),
         ("student,Report\nb,1", "no header row"),
         ("id,Report\nb,1".encode("utf-16"), "CSV UTF-8"),
     ],
@@ -193,3 +200,18 @@ def test_any_text_is_a_time_or_a_value_error(text):
         assert read_time(text).isoformat()
     except ValueError as error:
         assert str(error) in ("is not a date and time", "could be more than one date")
+
+
+@pytest.mark.parametrize(
+    "manual",
+    ["Marks\n\nid;notes;Report\n7;a, b;7,5\nb;;0", "id,Report\n007,7.5\nid,Report\nc,\n", "id,Report\n007,7.5"],
+)
+def test_changing_a_row_keeps_the_others_and_refuses_a_mistake(tmp_path, manual):
+    path, students = Batch(tmp_path, CLASS, manual=manual).out / "manual.csv", [Person("007"), Person("b"), Person("c")]
+    with pytest.raises(UsageError, match="needs a reason"):
+        set_cells(path, config(), students, students[1], {"override": "2"})
+    assert path.read_text() == manual
+    set_cells(path, config(), students, students[1], {"override": "2", "reason": '=a; "b", c'})
+    batch = Batch(tmp_path, CLASS)
+    assert batch.totals == {"007": "17.5", "b": "2", "c": ""} and '=a; "b", c' in batch.grades["b"]["reason"]
+    assert next(line for line in manual.splitlines() if "5" in line) in batch.text("manual.csv")

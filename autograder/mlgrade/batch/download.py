@@ -1,5 +1,6 @@
 """The files of a class's download, zipped or not, and of one hand-in within it."""
 
+import json
 import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,9 +10,11 @@ from pathlib import Path, PurePosixPath
 from msgspec import Struct
 
 from mlgrade.errors import UsageError
-from mlgrade.files import checksum, write_tree
-from mlgrade.intake.members import Member, Refusal, is_clutter, unzip, walk, without_clutter
+from mlgrade.files import checksum, write_tree, zip_bytes
+from mlgrade.intake.members import ORDER, Member, Refusal, is_clutter, readable, unzip, walk, without_clutter
 from mlgrade.intake.upload import MAX_UNPACKED_BYTES
+
+_LINKS = ".links.json"
 
 
 def _tidy(members: Iterator[Member]) -> list[Member]:
@@ -55,7 +58,19 @@ class Work(Struct, frozen=True):
         if sum(member.size for member in members) > MAX_UNPACKED_BYTES:
             raise Refusal(f"It is larger than {MAX_UNPACKED_BYTES >> 30} GB.")
         files = {str(member.path): member.read(MAX_UNPACKED_BYTES) for member in members if not member.is_link}
+        if len(members) > 1 and (order := {str(member.path): member.order for member in members if member.order}):
+            files[ORDER] = json.dumps(order).encode()
         return cls(files, [str(member.path) for member in members if member.is_link])
+
+    @classmethod
+    def from_zip(cls, path: Path) -> "Work":
+        with readable(path), zipfile.ZipFile(path) as archive:
+            files = {name: archive.read(name) for name in archive.namelist()}
+            links = json.loads(files.pop(_LINKS, b"[]"))
+        return cls(files, links)
+
+    def to_zip(self) -> bytes:
+        return zip_bytes(self.files | ({_LINKS: json.dumps(self.links).encode()} if self.links else {}))
 
     def checksum(self) -> str:
         return checksum(self.files | {f"/link/{name}": b"" for name in self.links})

@@ -1,20 +1,23 @@
 """One student's grade: the autograder's result, the late policy and the staff's marks, put together."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
 from msgspec.structs import asdict, replace
 
 from mlgrade.batch.manual import Marks
+from mlgrade.batch.marking import one_line
 from mlgrade.batch.roster import Person, plain
 from mlgrade.batch.table import csv_bytes, number_text
 from mlgrade.course import late
-from mlgrade.course.config import Config
+from mlgrade.course.config import Config, Question
 from mlgrade.report import text
 from mlgrade.result import Check, Note, Outcome, Result, Status
 
-NO_SUBMISSION, UNMARKED = "no submission", "awaiting manual points"
+GRADES = "grades.csv"
+NO_SUBMISSION, UNMARKED, HELD = "no submission", "awaiting manual points", "held"
+NOTHING_HANDED_IN = "Nothing was handed in."
 _AT_A_LIMIT = (Outcome.TOO_SLOW, Outcome.OUT_OF_MEMORY)
 
 
@@ -31,7 +34,7 @@ class Final(Result, kw_only=True):
 class Row:
     """A line of grades.csv: `points` less `deducted` is `total`. A number that is not known is None, never zero.
 
-    `concerns` need a person's look.
+    `concerns` need a person's look, and have not had one. Some of them hold the grade back from the LMS.
     """
 
     student: Person
@@ -41,11 +44,12 @@ class Row:
     status: str
     concerns: list[str]
     remarks: list[str]
+    is_held: bool = False
 
     @property
     def exported(self) -> float | None:
         """The total, if it is fit to publish."""
-        return self.total if self.status in (Status.GRADED, Status.REFUSED) else None
+        return self.total if self.status in (Status.GRADED, Status.REFUSED) and not self.is_held else None
 
 
 def _summary(question: str, title: str, score: float, most: float, reason: str = "") -> Check:
@@ -75,14 +79,27 @@ def _without(result: Final, questions: Iterable[str]) -> Final:
     return replace(result, checks=checks, deductions=deductions)
 
 
+def _adjust(final: Final, question: Question, marks: Marks) -> None:
+    """Within the question's range. It shows as a line without a maximum, so that the points still add up."""
+    earned = sum(check.score for check in final.checks_of(question.name))
+    given = [one for one in marks.adjustments if one.question == question.name]
+    change = round(min(max(question.points, earned), max(0, earned + sum(one.points for one in given))) - earned, 4)
+    title = f"Adjusted by the course staff: {change:+g}" if change else "From the course staff"
+    if given:
+        line = _summary(question.name, title, change, 0, "\n".join(one.reason for one in given))
+        final.checks.append(replace(line, max_score=None, outcome=Outcome.PASSED if change > 0 else Outcome.PARTIAL))
+
+
 def finalise(result: Result, config: Config, marks: Marks, submitted: datetime | None, due: datetime | None) -> Final:
     result = late.apply_policy(result, config.late, submitted, due, "the whole total, manual points included")
     final = _without(Final(**asdict(result), override=marks.override), marks.points)
     final.parts = [replace(part, manual=False) if part.name in marks.points else part for part in final.parts]
     for question in config.questions:
         if (points := marks.points.get(question.name)) is not None:
-            reason = "" if question.manual else marks.reason
+            reason = marks.comments.get(question.name, "") if question.manual else marks.reason
             final.checks.append(_summary(question.name, "Set by the course staff", points, question.points, reason))
+        else:
+            _adjust(final, question, marks)
     waived = [lost for lost in final.deductions if lost.rule in marks.waived]
     final.deductions = [lost for lost in final.deductions if lost not in waived]
     final.notes = [*final.notes, *(Note(f"Waived ({marks.reason}): {lost.reason}", lost.location) for lost in waived)]
@@ -124,13 +141,27 @@ def _trouble(final: Final) -> list[str]:
         case Status.UNFINISHED:
             return [f"{check.title} {check.problem}" for check in final.checks if check.outcome.is_provisional][:1]
         case Status.REFUSED:
-            return [final.refusal]
+            return []
     failed = [check for check in final.checks if check.max_score and check.outcome is not Outcome.PASSED]
     doubtful = [check for check in failed if check.outcome in _AT_A_LIMIT or not final.earned]
     return [f"{check.question}, {check.outcome}: {_first_and_last_line(check.problem)}" for check in doubtful[:1]]
 
 
-def make_row(student: Person, final: Final, marks: Marks, being_marked: list[str]) -> Row:
+def _holds(final: Final) -> list[str]:
+    """Right work may be behind these, and have scored nothing for how it arrived."""
+    if final.refusal == NOTHING_HANDED_IN:
+        return ["They have manual points, but nothing of theirs is in the download."]
+    return [final.refusal] if final.refusal else [note.text for note in final.notes if note.doubt == "hold"]
+
+
+def make_row(
+    student: Person,
+    final: Final,
+    marks: Marks,
+    being_marked: list[str],
+    doubts: list[str],
+    is_settled: Callable[[str], bool],
+) -> Row:
     """`being_marked` are the manual questions for which somebody has points, and so everybody should."""
     failed = {check.question for check in final.checks if check.outcome is Outcome.GRADER_ERROR}
     points = {
@@ -139,11 +170,20 @@ def make_row(student: Person, final: Final, marks: Marks, being_marked: list[str
         else final.question_score(part.name)
         for part in final.parts
     }
-    concerns, status = _trouble(final), final.status.value
+    holds = [] if marks.override is not None else [one for one in map(one_line, _holds(final)) if not is_settled(one)]
+    looks = [note.text for note in final.notes if note.doubt == "look"]
+    concerns, status = [*_holds(final), *_trouble(final), *looks, *marks.doubts, *doubts], final.status.value
     remarks: list[str] = []
     for lost in final.deductions:
         line = f"Rule {lost.rule}: {text.deduction_title(lost)}. {text.deduction_text(lost)}"
         (remarks if lost.rule == late.RULE and lost.percent < 100 else concerns).append(line)
+    concerns = list(dict.fromkeys(map(one_line, concerns)))
+    if not final.status.is_provisional:
+        remarks += [f"Seen: {one}" for one in concerns if is_settled(one)]
+        concerns = [one for one in concerns if not is_settled(one)]
+    if holds and (final.status is Status.GRADED or final.refusal == NOTHING_HANDED_IN):
+        status = HELD
+    remarks += [f"{one.question} {one.points:+g}: {one.reason}" for one in marks.adjustments if one.points]
     remarks += [f"Waived: {', '.join(marks.waived)}."] if marks.waived else []
     remarks += ["Total overridden."] if marks.override is not None else []
     remarks += [f"Staff: {marks.reason}"] if marks.reason else []
@@ -154,12 +194,14 @@ def make_row(student: Person, final: Final, marks: Marks, being_marked: list[str
     if final.status is Status.GRADER_ERROR:
         return Row(student, points, None, None, status, concerns, remarks)
     deducted = None if marks.override is not None else max(0, sum(filter(None, points.values())) - final.score)
-    return Row(student, points, deducted, final.score, status, concerns, remarks)
+    return Row(student, points, deducted, final.score, status, concerns, remarks, bool(holds))
 
 
-def absent_row(student: Person, config: Config) -> Row:
+def absent_row(student: Person, config: Config, is_settled: Callable[[str], bool]) -> Row:
     points: dict[str, float | None] = dict.fromkeys(question.name for question in config.questions)
-    return Row(student, points, None, None, NO_SUBMISSION, ["Nothing of theirs is in the download."], [])
+    reason = ["Nothing of theirs is in the download."]
+    concerns, remarks = ([], reason) if is_settled(reason[0]) else (reason, [])
+    return Row(student, points, None, None, NO_SUBMISSION, concerns, remarks)
 
 
 def grades_csv(config: Config, rows: list[Row]) -> bytes:

@@ -1,4 +1,4 @@
-"""manual.csv: what the staff add to the autograder's results. Once it exists, it is only ever read."""
+"""manual.csv: what the staff add to the autograder's results. A batch makes it once, and then only reads it."""
 
 import difflib
 import re
@@ -6,20 +6,41 @@ import unicodedata
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from mlgrade.batch.roster import Directory, Person, plain
-from mlgrade.batch.table import Table, csv_bytes, number_text, read_number, read_table, read_time
+from mlgrade.batch.table import (
+    Table,
+    check_rows_are_whole,
+    csv_bytes,
+    number_text,
+    read_number,
+    read_table,
+    read_time,
+    with_rows,
+)
 from mlgrade.course import late
 from mlgrade.course.config import Config, Question
 from mlgrade.errors import UsageError
+from mlgrade.files import write_atomically
 
+MANUAL = "manual.csv"
 _COLUMNS = ["id", "name", "override", "waive", "due", "submitted", "partner", "reason", "notes"]
 _BUILT_IN_RULES = [late.RULE, "format", "required", "locked", "outside_todo"]
 
 
+class Adjustment(NamedTuple):
+    question: str
+    points: float
+    reason: str
+
+
 @dataclass
 class Marks:
-    """One row. `points` are by question; `partner` is the group member under whose name the work came."""
+    """One row. `points` are by question; `partner` is the group member under whose name the work came.
+
+    The fields after `reason` come from the review page.
+    """
 
     name: str = ""
     points: dict[str, float] = field(default_factory=dict)
@@ -29,6 +50,9 @@ class Marks:
     submitted: datetime | None = None
     partner: Person | None = None
     reason: str = ""
+    comments: dict[str, str] = field(default_factory=dict)
+    adjustments: list[Adjustment] = field(default_factory=list)
+    doubts: list[str] = field(default_factory=list)
 
 
 def blank_sheet(config: Config, students: list[Person]) -> bytes:
@@ -119,10 +143,15 @@ class _Reader:
                 raise ValueError("is in a column without a title. If it is half of a number, put the number in quotes.")
 
 
-def read_marks(path: Path, config: Config, students: list[Person]) -> dict[Person, Marks]:
+def _table(path: Path, content: bytes | None = None) -> Table:
+    return read_table(path, lambda row: "id" in map(str.casefold, row), "the column `id`", content)
+
+
+def read_marks(path: Path, config: Config, students: list[Person], content: bytes | None = None) -> dict[Person, Marks]:
     """Every mistake in the sheet is reported at once."""
-    table = read_table(path, lambda row: "id" in map(str.casefold, row), "the column `id`")
+    table = _table(path, content)
     meanings, reader = _meanings(table, config), _Reader(config, students)
+    check_rows_are_whole(table, lambda id: bool(reader.directory.find(id)))
     autograded = {question.name for question in config.autograded}
     found: dict[Person, Marks] = {}
     problems = []
@@ -151,3 +180,36 @@ def read_marks(path: Path, config: Config, students: list[Person]) -> dict[Perso
         more = [f"and {len(problems) - 20} more."] if len(problems) > 20 else []
         raise UsageError("\n  ".join([f"{path} needs correcting:", *problems[:20], *more]))
     return found
+
+
+def _column_names(table: Table, config: Config) -> list[str]:
+    return [one.name if isinstance(one, Question) else one or "" for one in _meanings(table, config)]
+
+
+def cells_by_student(path: Path, config: Config, students: list[Person]) -> dict[Person, dict[str, str]]:
+    """As they were typed, by the name of the column or question. Of a student's rows, the fullest."""
+    table, directory = _table(path), Directory(students)
+    names = _column_names(table, config)
+    rows = (dict(zip(names, row, strict=False)) for row in sorted(table.rows.values(), key=_filled))
+    return {student: cells for cells in rows if (student := directory.find(cells["id"]))}
+
+
+def _filled(row: list[str]) -> int:
+    return sum(map(bool, row))
+
+
+def set_cells(path: Path, config: Config, students: list[Person], student: Person, cells: dict[str, str]) -> None:
+    """Changes one student's row, and only if the sheet is then still right."""
+    table, directory = _table(path), Directory(students)
+    names = _column_names(table, config)
+    added = [name for name in cells if name not in names and cells[name]]
+    theirs = [number for number, row in table.rows.items() if directory.find(row[names.index("id")]) is student]
+    number = max(theirs, key=lambda number: _filled(table.rows[number]), default=len(table.records) + 1)
+    cells = cells if theirs else {"id": student.id, "name": student.name} | cells
+    old = [*table.rows.get(number, [""] * len(names))[: len(names)], *[""] * len(added)]
+    rows = {number: [cells.get(name, cell) for name, cell in zip([*names, *added], old, strict=True)]}
+    if added:  # a header that is repeated further down must stay the same as the first
+        repeats = [n for n, text in enumerate(table.records, 1) if text == table.records[table.header_number - 1]]
+        rows |= {repeat: [*table.header, *added] for repeat in repeats}
+    read_marks(path, config, students, content := with_rows(table, rows))
+    write_atomically(path, content)

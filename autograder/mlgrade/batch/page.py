@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mlgrade.batch.changes import Change
 from mlgrade.batch.grades import Row
 from mlgrade.batch.lms.base import full_marks
 from mlgrade.batch.roster import Person
@@ -95,7 +96,14 @@ def _chart(values: list[float], low: float, high: float) -> _Chart:
     return _Chart(low, high, [counts[index] for index in range(_BINS)])
 
 
-def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str], feedback: dict[Person, str]) -> str:
+def render_page(
+    config: Config,
+    rows: list[Row],
+    tally: Tally,
+    notices: list[str],
+    feedback: dict[Person, str],
+    changes: list[Change],
+) -> str:
     environment = templates_in(Path(__file__).parent)
     environment.filters |= {"number": number_text, "short": lambda value: f"{value:.3g}"}
     totals = [row.total for row in rows if row.total is not None]
@@ -110,6 +118,7 @@ def render_page(config: Config, rows: list[Row], tally: Tally, notices: list[str
         title=config.title,
         data=tally.data,
         notices=notices,
+        changes=changes,
         rows=rows,
         statuses=Counter(row.status for row in rows).most_common(),
         to_look_at=sorted(

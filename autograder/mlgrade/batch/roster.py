@@ -11,17 +11,29 @@ from mlgrade.intake.members import Member
 
 @dataclass(eq=False)
 class HandIn:
-    """The files of one student or group. `remarks` are for a person to look at."""
+    """The files of one student or group. `remarks` are for a person to look at.
+
+    `files` are there only while the download is open. The fields after `remarks` are set as the folder keeps it.
+    """
 
     files: list[Member] = field(default_factory=list)
     submitted: datetime | None = None
     marked_late: bool = False
     remarks: list[str] = field(default_factory=list)
+    checksum: str = ""
+    file: str = ""
+    problem: str = ""  # why there is no file
+    download: str = ""
+    replaced: list[str] = field(default_factory=list)  # the checksums of their earlier hand-ins
+    result: str = ""  # its key in the store
 
 
 @dataclass(eq=False)
 class Person:
-    """`aliases` are their other ids, such as a login. `lms_id` is what the import file knows them by."""
+    """`aliases` are their other ids, such as a login. `lms_id` is what the import file knows them by.
+
+    `source` is the LMS of their download. The fields after it come from the LMS's sheet.
+    """
 
     id: str
     name: str = ""
@@ -29,7 +41,15 @@ class Person:
     aliases: list[str] = field(default_factory=list)
     group: str = ""
     lms_id: str = ""
+    source: str = ""
     submitted: datetime | None = None
+    due: datetime | None = None
+    unread: dict[str, str] = field(default_factory=dict)  # why "submitted" or "due" is not known
+    is_draft: bool = False
+
+
+def file_stem(id: str) -> str:
+    return re.sub(r"[^\w@.-]", "_", id).strip(".")[:60]
 
 
 def plain(text: str) -> str:
@@ -56,23 +76,26 @@ class Directory:
         return self._exact.get(id) or (next(iter(alike)) if len(alike) == 1 else None)
 
 
-def enrol(downloaded: list[Person], listed: list[Person], same_ids: bool) -> list[Person]:
-    """Join the download to the LMS's sheet. Nobody in either is left out.
+def enrol(downloaded: list[Person], listed: list[Person], lms: str) -> list[Person]:
+    """Join the downloads to the sheet of this LMS. Nobody in either is left out.
 
-    Unless `same_ids` says that both come from one LMS, they are joined by login, student number or email.
+    Work from another LMS is joined by login, student number or email. Of two hand-ins, the later download's counts.
     """
     groups = {plain(work.name) or work.id: work for work in downloaded}
     teams = {row: groups.get(row.group) or groups.get(plain(row.group)) for row in listed if row.group}
     of_teams = set(teams.values())  # a team's number may be some other student's as well
-    directory = Directory([work for work in downloaded if work not in of_teams])
-    students, claimed = [], set()
+    by_id = Directory([work for work in downloaded if work not in of_teams and work.source == lms])
+    by_alias = Directory([work for work in downloaded if work not in of_teams and work.source != lms])
+    position = {work: index for index, work in enumerate(downloaded)}
+    students, claimed = [], set[Person]()
     for row in listed:
         team = teams.get(row)
-        own = next(filter(None, map(directory.find, [row.id] if same_ids else row.aliases)), None)
-        if work := team or (own if own not in claimed else None):
-            claimed.add(work)
-            id = row.id if team else work.id
-            row = replace(row, id=id, hand_in=work.hand_in, aliases=[row.id, *row.aliases])
+        found = by_id.find(row.id), next(filter(None, map(by_alias.find, row.aliases)), None)
+        own = sorted((work for work in found if work and work not in claimed), key=position.__getitem__)
+        if works := [team] if team else own:
+            claimed.update(works)
+            id = row.id if team or len(works) > 1 else works[0].id
+            row = replace(row, id=id, hand_in=works[-1].hand_in, aliases=[row.id, *row.aliases])
         students.append(row)
     taken = {student.id for student in students}
     for work in downloaded:

@@ -4,11 +4,12 @@ import sys
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 from tqdm import tqdm
 
-from mlgrade.batch.download import Work
 from mlgrade.batch.graders import Graders, Job
+from mlgrade.batch.kept import work_of
 from mlgrade.batch.roster import HandIn
 from mlgrade.batch.store import Store
 from mlgrade.errors import UsageError
@@ -19,15 +20,8 @@ from mlgrade.result import Result
 _PROGRESS = "{n}/{total} |{bar}| {elapsed} so far, about {remaining} left"
 
 
-def _read(hand_in: HandIn, fingerprint: str) -> tuple[str, Work | str]:
-    """The key of its result; and the work, or why it cannot be read."""
-    work: Work | str
-    try:
-        work = Work.read(hand_in.files)
-    except Refusal as refusal:  # the download is the staff's, so this is no zero
-        work = f"This hand-in could not be taken from the download. {refusal}"
-    content = work if isinstance(work, str) else work.checksum()
-    return checksum({fingerprint: content.encode()})[:32], work
+def result_key(hand_in: HandIn, fingerprint: str) -> str:
+    return checksum({fingerprint: hand_in.checksum.encode()})[:32]
 
 
 def _outcome(future: Future[Result], job: Job) -> Result:
@@ -42,12 +36,12 @@ def _outcome(future: Future[Result], job: Job) -> Result:
 def grade_all(
     hand_ins: list[HandIn],
     job: Job,
-    fingerprint: str,
+    out: Path,
     store: Store,
     open_graders: Callable[[], AbstractContextManager[Graders]],
-) -> dict[HandIn, str]:
-    """Returns the key of each one's result. Only the submissions under way are ever in memory."""
-    keys = {hand_in: _read(hand_in, fingerprint)[0] for hand_in in hand_ins}
+) -> None:
+    """Only the submissions under way are ever in memory."""
+    keys = {hand_in: hand_in.result for hand_in in hand_ins}
     finished = {key for key in set(keys.values()) if store.is_finished(key)}
     waiting = {key: hand_in for hand_in, key in keys.items() if key not in finished}
     done = sum(key in finished for key in keys.values())
@@ -55,7 +49,7 @@ def grade_all(
     print(f"Submissions: {len(waiting)} to grade, {done} graded before" + f", {copies} identical" * bool(copies) + ".")
     sys.stdout.flush()
     if not waiting:
-        return keys
+        return
     running: dict[Future[Result], str] = {}
     interval = 0.2 if sys.stderr.isatty() else 30  # a log gets a line now and then
     with (
@@ -64,16 +58,12 @@ def grade_all(
     ):
         while waiting or running:
             while waiting and len(running) < graders.room():
-                hand_in = waiting.pop(expected := next(iter(waiting)))
-                key, work = _read(hand_in, fingerprint)
-                if key != expected:
-                    raise UsageError("The download changed while it was being graded. Run the same command again.")
-                if isinstance(work, str):
-                    store.save(key, job.failed(work))
+                hand_in = waiting.pop(key := next(iter(waiting)))
+                try:
+                    running[graders.submit(work_of(hand_in, out))] = key
+                except Refusal as refusal:
+                    store.save(key, job.failed(str(refusal)))
                     progress.update()
-                else:
-                    running[graders.submit(work)] = key
             for future in wait(running, timeout=5, return_when=FIRST_COMPLETED).done:
                 store.save(running.pop(future), _outcome(future, job))
                 progress.update()
-    return keys

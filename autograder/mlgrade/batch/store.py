@@ -8,12 +8,13 @@ from pathlib import Path
 import msgspec
 
 import mlgrade
+from mlgrade.batch.roster import HandIn
 from mlgrade.course.packages import version_of
 from mlgrade.course.suite import Suite
 from mlgrade.files import checksum, list_tree, write_atomically
 from mlgrade.result import Result
 
-_NO_BEARING_ON_RESULTS = ("batch/", "cli/", "authoring/", "gradescope/", "course/late.py")
+_NO_BEARING_ON_RESULTS = ("batch/", "review/", "cli/", "authoring/", "gradescope/", "course/late.py")
 
 
 def environment(packages: Iterable[str]) -> dict[str, str]:
@@ -43,6 +44,10 @@ class Store:
             return msgspec.convert(json.loads((self._folder / f"{key}.json").read_bytes()), Result)
         except (FileNotFoundError, ValueError):
             return None
+
+    def result_of(self, hand_in: HandIn) -> Result:
+        missing = "There is no stored result. Run `mlgrade batch` again."
+        return self.load(hand_in.result) or Result(assignment="", error=missing)
 
     def is_finished(self, key: str) -> bool:
         """A grader error or a run that was cut short is tried again."""

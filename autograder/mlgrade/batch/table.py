@@ -4,7 +4,7 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -20,11 +20,18 @@ _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?")
 
 @dataclass(frozen=True)
 class Table:
-    """`rows` are keyed by their number in a spreadsheet. None is empty, or shorter than the header."""
+    """`rows` are keyed by their number in a spreadsheet. None is empty, or shorter than the header.
+
+    `records` has the text of every row as the file has it, and `titles` the cells above the header.
+    """
 
     path: Path
     header: list[str]
     rows: dict[int, list[str]]
+    titles: list[str]
+    records: list[str]
+    header_number: int
+    separator: str
 
     def column(self, *titles: str) -> int | None:
         wanted = [title.casefold() for title in titles]
@@ -35,25 +42,71 @@ class Table:
         return [row[index] for title in titles if (index := self.column(title)) is not None and row[index]]
 
 
-def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str) -> Table:
+def _records(text: str, separator: str) -> Iterator[tuple[list[str], str]]:
+    lines, start = list(io.StringIO(text, newline="")), 0
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        yield [_unguard(cell.strip()) for cell in row], "".join(lines[start : reader.line_num])
+        start = reader.line_num
+
+
+def _has_open_quote(record: str, separator: str) -> bool:
+    """A stray quote within one line, as in `"good" work`, loses nothing."""
+    lines = list(io.StringIO(record, newline=""))
+    if len(lines) == 1:
+        return len(list(csv.reader([*lines, "\n"], delimiter=separator, skipinitialspace=True))) == 1
+    try:
+        list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error:
+        return True
+    return False
+
+
+def _open_quote(path: Path, number: int) -> UsageError:
+    return UsageError(f'{path}, row {number}: a quote (") is opened and not closed, so what follows would be lost.')
+
+
+def read_table(path: Path, is_header: Callable[[list[str]], bool], wanted: str, content: bytes | None = None) -> Table:
     """The separator is the one that gives a header soonest; rows above that are titles."""
     try:
-        text = path.read_bytes().decode("utf-8-sig")
+        text = (path.read_bytes() if content is None else content).decode("utf-8-sig")
     except UnicodeDecodeError:
         raise UsageError(f'{path} is not UTF-8 text. Save it as "CSV UTF-8".') from None
     csv.field_size_limit(2**30)
     readings = []
     for separator in ",;\t|":
-        lines = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-        rows = [[_unguard(cell.strip()) for cell in row] for row in lines]
-        if (start := next((index for index, row in enumerate(rows) if is_header(row)), None)) is not None:
-            readings.append((start, -len(rows[start]), rows))
+        headers = ((index, -len(row)) for index, (row, _) in enumerate(_records(text, separator)) if is_header(row))
+        if found := next(headers, None):
+            readings.append((*found, separator))
     if not readings:
         raise UsageError(f"{path} has no header row with {wanted}.")
-    start, _, rows = min(readings)
-    header = rows[start]
+    start, _, separator = min(readings)
+    rows, records = map(list, zip(*_records(text, separator), strict=True))
+    for number, record in enumerate(records, 1):
+        if '"' in record and _has_open_quote(record, separator):
+            raise _open_quote(path, number)
+    header, titles = rows[start], [cell for row in rows[:start] for cell in row if cell]
     body = {number: row + [""] * (len(header) - len(row)) for number, row in enumerate(rows[start + 1 :], start + 2)}
-    return Table(path, header, {number: row for number, row in body.items() if any(row) and row != header})
+    body = {number: row for number, row in body.items() if any(row) and row != header}
+    return Table(path, header, body, titles, records, start + 1, separator)
+
+
+def check_rows_are_whole(table: Table, is_id: Callable[[str], bool]) -> None:
+    """Two stray quotes make one valid cell of the rows between them, and so does a spreadsheet that saves one."""
+    column = table.column("id") or 0
+    for number, row in table.rows.items():
+        for line in (line for cell in row if "\n" in cell or "\r" in cell for line in cell.splitlines()[1:]):
+            if len(cells := line.split(table.separator)) > max(1, column) and is_id(cells[column].strip(' "')):
+                raise _open_quote(table.path, number)
+
+
+def with_rows(table: Table, rows: dict[int, list[str]]) -> bytes:
+    """The file with these rows replaced or added, and the others as they are."""
+    records = dict(enumerate((one if one.endswith(("\r", "\n")) else f"{one}\r\n" for one in table.records), 1))
+    for number, row in rows.items():
+        csv.writer(text := io.StringIO(), delimiter=table.separator).writerow(map(guard, row))
+        records[number] = text.getvalue()
+    return "".join(records.values()).encode("utf-8-sig")
 
 
 def guard(text: str) -> str:
@@ -64,7 +117,7 @@ def guard(text: str) -> str:
 
 
 def _unguard(text: str) -> str:
-    return re.sub(r"^'(?=[=+\-@])", "", text)
+    return text[1:] if text.startswith(("'=", "'+", "'-", "'@")) else text
 
 
 def csv_bytes(rows: Iterable[Sequence[str]], bom: bool = False, guarded: bool = True) -> bytes:

@@ -44,7 +44,10 @@ def read_download(members: list[Member], config: Config, lms: str | None, sheet:
     lms = lms or min(recognising, key=lambda name: name == "canvas", default="markus")
     if lms not in SYSTEMS:
         raise UsageError(f"--lms is {lms!r}; choose from {', '.join(SYSTEMS)}.")
-    return SYSTEMS[lms].read(tops, config, sheet)
+    download = SYSTEMS[lms].read(tops, config, sheet)
+    for student in download.students:
+        student.source = lms
+    return download
 
 
 def read_sheet(path: Path) -> Sheet:

@@ -35,9 +35,15 @@ class Import:
     files: dict[str, bytes] = field(default_factory=dict)
     notices: list[str] = field(default_factory=list)
 
-    def scaling(self, config: Config, most: float | None) -> Callable[[float], float]:
-        """From our points to the LMS's, whose maximum may count the manual questions, or not, or be another."""
-        if not most or most in (full_marks(config), full_marks(config, manual=False)):
+    def scaling(self, config: Config, most: float | None, rows: list[Row]) -> Callable[[float], float]:
+        """From our points to the LMS's. A maximum without the manual questions fits only totals without them."""
+        autograded = sum(question.points for question in config.autograded)
+        has_manual = any(
+            (row.exported or 0) > autograded + 0.005
+            or any(row.points[one.name] is not None for one in config.questions if one.manual)
+            for row in rows
+        )
+        if not most or most in (full_marks(config), full_marks(config, manual=has_manual)):
             return lambda total: total
         ours, theirs = number_text(full_marks(config)), number_text(most)
         self.notices.append(f"The LMS grades this out of {theirs}, so the import file is scaled from {ours} to that.")

@@ -10,12 +10,12 @@ from mlgrade.batch.lms.base import Download, Import, Sheet, System, Tops, full_m
 from mlgrade.batch.roster import HandIn, Person, plain
 from mlgrade.batch.table import Table, csv_bytes, number_text, read_number
 from mlgrade.course.config import Config
-from mlgrade.intake.members import Member
+from mlgrade.intake.matching import unnumbered
+from mlgrade.intake.members import Member, Refusal
 from mlgrade.intake.upload import is_archive
 
 _IDS = re.compile(r"(?=_(\d+)_(?:(\d+)_(.+)|((?:text|link)\.html))$)")
 _ANONYMOUS = re.compile(r"((?:LATE_)?)(anon_[^\W_]+)_(?:(\d+)_(.+)|((?:text|link)\.html))")
-_UPLOADED_AGAIN = re.compile(r"-\d{1,2}(?=(\.tar)?\.\w+$)")
 _STUDENT_COLUMNS = ("Student", "LastName", "FirstName", "ID", "SIS User ID", "SIS Login ID", "Section")
 
 
@@ -46,18 +46,28 @@ def recognises(tops: Tops) -> bool:
 
 
 def _hand_in(uploads: list[tuple[_Name, Member]], config: Config) -> HandIn:
-    """Canvas numbers a name that it has seen before. Of such versions of the work, the last uploaded counts."""
+    """Canvas numbers its files in the order of upload, and adds to a name that it has seen before.
+
+    A module gets its first name back, to be imported by. Among other versions intake chooses, knowing their order.
+    """
     expected = {PurePosixPath(path).name for path in config.files.all}
     hand_in = HandIn(marked_late=any(name.is_late for name, _ in uploads))
     latest: dict[str, Member] = {}
-    for name, member in sorted(uploads, key=lambda upload: upload[0].attachment):
-        is_work = is_archive(name.file) or name.file.endswith((".py", ".ipynb"))
-        first_name = _UPLOADED_AGAIN.sub("", name.file) if is_work and name.file not in expected else name.file
-        if first_name in latest:
+    for order, (name, member) in enumerate(sorted(uploads, key=lambda upload: upload[0].attachment), 1):
+        names = unnumbered(name.file) if name.file.endswith(".py") else [name.file]
+        first_name = next((one for one in names if one in expected), names[-1])
+        if first_name in latest and _differ(latest[first_name], member):
             hand_in.remarks.append(f"{first_name} was uploaded more than once; the last, {name.file}, was graded.")
-        latest[first_name] = replace(member, path=PurePosixPath(first_name if name.file.endswith(".py") else name.file))
+        latest[first_name] = replace(member, path=PurePosixPath(first_name), order=order)
     hand_in.files = list(latest.values())
     return hand_in
+
+
+def _differ(one: Member, other: Member) -> bool:
+    try:
+        return one.read() != other.read()
+    except Refusal:
+        return True
 
 
 def read(tops: Tops, config: Config, sheet: Sheet | None) -> Download:
@@ -119,7 +129,7 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
             f'Unless Canvas has an assignment called "{title}", it will ask which this is. '
             "To settle that here, add --sheet with a gradebook export that has only this assignment's column."
         )
-    scale = upload.scaling(config, most)
+    scale = upload.scaling(config, most, rows)
     maxima = ["Points Possible", *[""] * (len(header) - 1), number_text(most or full_marks(config))]
     lines = [[*people[id], number_text(scale(total))] for id, total in totals.items() if id not in excused]
     upload.files["canvas-import.csv"] = csv_bytes([[*header, title], maxima, *lines])

@@ -8,8 +8,9 @@ from mlgrade.batch.lms.base import Download, Sheet, System, Tops
 from mlgrade.batch.roster import HandIn, Person
 from mlgrade.course.config import Config
 from mlgrade.errors import UsageError
+from mlgrade.intake.matching import find_candidates
 from mlgrade.intake.members import Member
-from mlgrade.intake.upload import ARCHIVES
+from mlgrade.intake.upload import ARCHIVES, Upload, holds_an_archive
 
 
 def _work_in(name: str, files: list[Member], config: Config) -> tuple[str, list[Member]] | None:
@@ -21,6 +22,11 @@ def _work_in(name: str, files: list[Member], config: Config) -> tuple[str, list[
     only, *others = map(PurePosixPath, config.files.editable)
     if not others and name.lower().endswith(only.suffix):
         return files[0].path.stem, [replace(files[0], path=PurePosixPath(only.name))]
+    if holds_an_archive(files[0]):  # under any name; but a spreadsheet is a zip too
+        with Upload() as upload:
+            inside = upload.with_unnamed_archives(files)
+            if upload.problems or any(find_candidates(inside[1:], config.files.editable).values()):
+                return re.sub(r"(\.zip|\.tar[^.]*)?\.\w+$", "", name) or name, files
     return None
 
 

@@ -1,9 +1,7 @@
 """Moodle: "Download all submissions", and the offline grading worksheet."""
 
-import contextlib
 import re
 from dataclasses import replace
-from datetime import datetime
 from pathlib import PurePosixPath
 
 from mlgrade.batch.grades import Row
@@ -14,6 +12,7 @@ from mlgrade.course.config import Config
 
 _NAME = re.compile(r"(?P<owner>.*?)(?:_(?P<id>\d+))?_assignsubmission_(?P<kind>[a-z]+)_?(?P<file>.*)", re.DOTALL)
 _IDENTIFIER = re.compile(r"\D+(\d+)")
+_EXTENSION = re.compile(r"Extension granted until:? *(.+?)(?: -(?: |$)|\n|$)")
 
 
 def recognises(tops: Tops) -> bool:
@@ -54,12 +53,28 @@ def _participant(table: Table, row: list[str]) -> str:
     return match[1] if match else ""
 
 
-def _submitted(table: Table, row: list[str]) -> datetime | None:
-    """Only an English worksheet says when, and it is by the clock of whoever downloaded it."""
-    for text in table.cells(row, "Last modified (submission)"):
-        with contextlib.suppress(ValueError):
-            return read_time(text)
-    return None
+def _with_times(student: Person, table: Table, row: list[str]) -> Person:
+    """Only an English worksheet is understood, and its times are by the clock of whoever downloaded it."""
+    status = "".join(table.cells(row, "Status"))
+    student.is_draft = status.startswith("Draft")
+    extension = _EXTENSION.search(status)
+    texts = {
+        "submitted": "".join(table.cells(row, "Last modified (submission)")),
+        "due": extension[1] if extension else "".join(table.cells(row, "Due date")),
+    }
+    if table.column("Last modified (submission)") is None:
+        student.unread["submitted"] = "Moodle's worksheet has no times in English. Download it in English"
+    elif texts["submitted"] in ("", "-"):
+        student.unread["submitted"] = "Moodle's worksheet does not say when this came. Download it again"
+    if not extension and re.search(r"\d{4}", status):
+        student.unread["due"] = f'The status "{status}" may hold an extension. Download the worksheet in English'
+    for field, text in texts.items():
+        try:
+            if text not in ("", "-") and field not in student.unread:
+                setattr(student, field, read_time(text))
+        except ValueError as error:
+            student.unread[field] = f'In Moodle\'s worksheet, "{text}" {error}. Download it in English'
+    return student
 
 
 def read_sheet(table: Table) -> Sheet | None:
@@ -74,13 +89,16 @@ def read_sheet(table: Table) -> Sheet | None:
         "moodle",
         table,
         [
-            Person(
-                _participant(table, row),
-                "" if is_blind else row[table.column("Full name") or 1],
-                aliases=[*table.cells(row, "Username", "ID number"), *(cell for cell in row[:5] if "@" in cell)],
-                group="" if group is None else plain(row[group]),
-                lms_id=_participant(table, row),
-                submitted=_submitted(table, row),
+            _with_times(
+                Person(
+                    _participant(table, row),
+                    "" if is_blind else row[table.column("Full name") or 1],
+                    aliases=[*table.cells(row, "Username", "ID number"), *(cell for cell in row[:5] if "@" in cell)],
+                    group="" if group is None else plain(row[group]),
+                    lms_id=_participant(table, row),
+                ),
+                table,
+                row,
             )
             for row in rows
         ],
@@ -96,7 +114,7 @@ def write(config: Config, rows: list[Row], sheet: Sheet | None) -> Import:
     table, (grade, maximum) = sheet.table, columns
     lines = [list(line) for line in table.rows.values() if _participant(table, line)]
     most, decimal_mark = read_number(lines[0][maximum]), "," if "," in lines[0][maximum] else "."
-    scale = upload.scaling(config, most)
+    scale = upload.scaling(config, most, rows)
     totals = {row.student.lms_id: scale(row.exported) for row in rows if row.exported is not None}
     if most and (over := sum(total > most for total in totals.values())):
         upload.notices.append(
