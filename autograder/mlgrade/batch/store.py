@@ -27,7 +27,8 @@ def environment(packages: Iterable[str]) -> dict[str, str]:
 
 def settings_key(suite: Suite, versions: dict[str, str], name_is_known: bool) -> str:
     """All that a result depends on but the submission."""
-    return checksum({"": msgspec.json.encode([suite.recording.fingerprint, versions, name_is_known], order="sorted")})
+    settings = [suite.recording.fingerprint, versions, name_is_known]
+    return checksum({"": msgspec.json.encode(settings, order="sorted"), "releases": suite.history.checksum.encode()})
 
 
 class Store:
