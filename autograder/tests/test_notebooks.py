@@ -387,7 +387,7 @@ def test_a_course_may_charge_for_a_changed_locked_cell(tmp_path, launcher, grade
 def test_a_deleted_locked_cell_is_put_back(grade):
     result = grade(notebook(given=None))
     assert result.score == 7
-    assert "lacks the stencil's cell 3" in notes(result)
+    assert "lacks the stencil's cell 4" in notes(result)
 
 
 def test_fifty_megabytes_of_outputs(grade):

@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from mlgrade.authoring.record import load_suite
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree, write_tree, zip_bytes
-from mlgrade.gradescope.package import write_zips
+from mlgrade.gradescope.package import student_files
 
 MLGRADE = [sys.executable, "-m", "mlgrade"]
 _TESTS = "import numpy as np, pytest\nfrom mlgrade import weight\n"
@@ -52,8 +51,7 @@ def _assignments() -> Iterator[tuple[Assignment, str]]:
 def commands(folder: Path) -> None:
     for assignment, full in _assignments():
         name, data = assignment.name, open_data(assignment, stand_in=False)
-        _, student_zip = write_zips(assignment, load_suite(assignment, data), data)
-        zipfile.ZipFile(student_zip).extractall(work := folder / name)
+        write_tree(work := folder / name, student_files(assignment, load_suite(assignment, data)))
         _time("stencil", ROOT, f"stencil {name}", "Wrote")
         _time("grade, stencil", ROOT, f"grade {name} stencil/{name}", "Score: 0/")
         _time("grade, reference", ROOT, f"grade {name} solution/{name}", f"Score: {full}/")

@@ -144,7 +144,8 @@ def digits(folder: Path) -> None:
 def watch(folder: Path) -> None:
     light = Light(folder)
     subprocess.run([*MLGRADE, "package", "light"], cwd=folder, capture_output=True, check=True)
-    zipfile.ZipFile(folder / "dist/light-student.zip").extractall(work := folder / "student")
+    zipfile.ZipFile(folder / "dist/light-student.zip").extractall(folder / "student")
+    work = folder / "student/light"
     with subprocess.Popen([*MLGRADE, "check", "--watch"], cwd=work, stdout=subprocess.PIPE, text=True) as watcher:
 
         def read_until(words: str) -> str:
