@@ -1,7 +1,8 @@
-from .checks.arrays import as_array, as_number, as_tuple, assert_close, column_signs
+from .checks.arrays import as_array, as_number, as_tuple, column_signs
 from .checks.curves import assert_never_falls
 from .checks.gradients import assert_gradients, numerical_gradient
 from .checks.mistakes import Slip, which_mistake
+from .checks.nested import assert_close
 from .checks.training import accuracy, mean_squared_error, training_hint
 from .failure import Failure, describe, fail, require
 from .judge.decorators import (
@@ -19,13 +20,18 @@ from .judge.decorators import (
     weight,
 )
 from .judge.grade import Grade
+from .judge.handed_in import HandedIn
+from .judge.same_as_reference import same_as_reference
 from .judge.student import Student, probes
 from .judge.workers import Workers
 from .student.call import check, submit
+from .worker.patching import replacing, spying
+from .worker.weights import load_weights
 
 __all__ = [
     "Failure",
     "Grade",
+    "HandedIn",
     "Slip",
     "Student",
     "Workers",
@@ -44,6 +50,7 @@ __all__ = [
     "head_start",
     "hide_errors",
     "leaderboard",
+    "load_weights",
     "mean_squared_error",
     "needs",
     "number",
@@ -51,8 +58,12 @@ __all__ = [
     "partial_credit",
     "probes",
     "question",
+    "replacing",
     "require",
-    "submit", "tags",
+    "same_as_reference",
+    "spying",
+    "submit",
+    "tags",
     "time_limit",
     "training_hint",
     "visibility",

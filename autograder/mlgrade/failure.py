@@ -21,6 +21,7 @@ class Failure(Exception):
     output: str = ""
     staff_note: str = ""
     trace: str = ""
+    about: str = ""  # the student's function, as "module.function"
 
     @property
     def text(self) -> str:
@@ -48,6 +49,8 @@ def describe(value: object) -> str:
     """A few words for a value of any size."""
     if isinstance(value, np.ndarray):
         return f"{value.dtype} array of shape {value.shape}"
+    if isinstance(shape := getattr(value, "shape", None) if hasattr(type(value), "shape") else None, tuple) and shape:
+        return f"{type(value).__name__} of shape {tuple(shape)}"
     if isinstance(value, list | tuple | dict | set | frozenset):
         return f"{type(value).__name__} of {len(value)} item{'' if len(value) == 1 else 's'}"
     text = f"{value:.6g}" if isinstance(value, float) else repr(value)

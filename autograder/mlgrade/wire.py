@@ -7,17 +7,17 @@ In the header, JSON scalars stand for themselves and everything else is a list: 
 import json
 import math
 import struct
-import sys
-from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import IO, Any
 
 import numpy as np
 
-MAX_DEPTH = 50
+MAX_DEPTH = 60
 MAX_HEADER_BYTES = 8 * 2**20
+_BYTE = np.dtype(np.uint8)
 _LENGTH = struct.Struct("<Q")
-_ARRAY_KINDS = "biufcSU"
+ARRAY_KINDS = "biufcSUmM"
+SCALARS = frozenset([type(None), bool, int, float, str])
 _COLLECTIONS: dict[str, type] = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 
 
@@ -25,52 +25,44 @@ class WireError(Exception):
     """A value cannot be sent, or some bytes are not a message."""
 
 
-@dataclass(frozen=True)
-class Token:
-    """Stands for an object that is not plain data and stays in the worker."""
+@dataclass(slots=True)
+class Tagged:
+    """Parts of a value that is more than plain data. `mlgrade.values` gives the tags their meaning."""
 
-    index: int
-    type_name: str
-
-
-def refuse(value: object) -> Token:
-    raise WireError(f"a {type(value).__name__} is not plain data")
+    tag: str
+    parts: list[Any]
 
 
-def dump(
-    value: object,
-    stream: IO[bytes],
-    keep: Callable[[Any], Token] = refuse,
-    max_header: float = math.inf,
-) -> None:
-    """Write a value, or nothing if it cannot be sent. `keep` names the objects that are not plain data."""
+def dump(value: object, stream: IO[bytes], max_header: float = math.inf) -> None:
+    """Write a value, or nothing if it cannot be sent."""
     buffers: list[np.ndarray] = []
 
     def encode(item: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
             raise WireError(f"it is nested more than {MAX_DEPTH} deep, or contains itself")
-        if isinstance(item, np.generic) and item.dtype.kind in _ARRAY_KINDS:
-            item = float(item) if isinstance(item, np.floating) else item.item()
-        if item is None or isinstance(item, bool | int | float | str):
-            return item
-        if isinstance(item, complex):
-            return ["complex", item.real, item.imag]
-        if isinstance(item, bytes | bytearray):
-            buffers.append(np.frombuffer(item, np.uint8))
-            return ["bytes", len(item)]
-        if isinstance(item, Mapping):
-            return ["dict", *(encode(part, depth + 1) for pair in item.items() for part in pair)]
-        for tag, kind in _COLLECTIONS.items():
-            if isinstance(item, kind):
-                return [tag, *(encode(part, depth + 1) for part in item)]  # type: ignore[attr-defined]
-        array = _as_array(item)
-        if array is None:
-            token = item if isinstance(item, Token) else keep(item)
-            return ["token", token.index, token.type_name]
-        if array.dtype.kind not in _ARRAY_KINDS:
-            return encode(array.tolist(), depth + 1)
-        buffers.append(np.ascontiguousarray(array).reshape(-1).view(np.uint8))
-        return ["array", array.dtype.str, *array.shape]
+        match item:
+            case None | int() | float() | str():
+                return item
+            case Tagged():
+                return ["#", item.tag, *each(item.parts, depth)]
+            case list() | tuple() | set() | frozenset():
+                return [next(tag for tag, kind in _COLLECTIONS.items() if isinstance(item, kind)), *each(item, depth)]
+            case dict():
+                return ["dict", *each([part for pair in item.items() for part in pair], depth)]
+            case np.ndarray() if item.dtype.kind in ARRAY_KINDS:
+                buffers.append(bytes_of(item))
+                return ["array", item.dtype.str, *item.shape]
+            case bytes():
+                buffers.append(np.frombuffer(item, np.uint8))
+                return ["bytes", len(item)]
+            case complex():
+                return ["complex", item.real, item.imag]
+            case np.number() | np.bool_():
+                return encode(as_python(item), depth)
+        raise WireError(f"a {type(item).__name__} is not plain data")
+
+    def each(parts: Any, depth: int) -> list[Any]:
+        return [part if type(part) in SCALARS else encode(part, depth + 1) for part in parts]
 
     try:
         header = json.dumps(encode(value, 0), separators=(",", ":")).encode()
@@ -84,35 +76,29 @@ def dump(
     stream.flush()
 
 
-def _as_array(item: Any) -> np.ndarray | None:
-    torch = sys.modules.get("torch")
-    if torch and isinstance(item, torch.Tensor):
-        item = (item.float() if item.dtype == torch.bfloat16 else item).to_dense().numpy(force=True)
-    if not (isinstance(item, range) or hasattr(type(item), "__array__")):
-        return None
-    array = np.asarray(item)
-    if array.dtype.kind in "OT" and all(isinstance(part, str | int | float | np.generic) for part in array.flat):
-        return np.array(array.tolist())
-    return array
+def as_python(number: np.generic) -> Any:
+    return {"f": float, "c": complex}.get(number.dtype.kind, type(number).item)(number)
 
 
-def load(
-    stream: IO[bytes],
-    resolve: Callable[[Token], Any] = lambda token: token,
-    max_header: float = math.inf,
-    max_bytes: float = math.inf,
-) -> Any:
+def bytes_of(array: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+
+
+def load(stream: IO[bytes], max_header: float = math.inf, max_bytes: float = math.inf) -> Any:
     """Read one value. Raises EOFError if the stream ends first, and WireError for anything malformed."""
 
-    def read(count: int) -> np.ndarray:
+    def read(*shape: int, dtype: np.dtype[Any] = _BYTE) -> np.ndarray:
         nonlocal max_bytes
-        max_bytes -= count
+        max_bytes -= math.prod(shape) * dtype.itemsize
         if max_bytes < 0:
             raise WireError("it is larger than the memory limit")
-        buffer = np.empty(count, np.uint8)
-        if stream.readinto(buffer.data) != count:  # type: ignore[attr-defined]
+        array = np.empty(shape, dtype)
+        if stream.readinto(bytes_of(array).data) != array.nbytes:  # type: ignore[attr-defined]
             raise EOFError
-        return buffer
+        return array
+
+    def each(parts: list[Any], depth: int) -> list[Any]:
+        return [part if type(part) in SCALARS else decode(part, depth + 1) for part in parts]
 
     def decode(item: Any, depth: int) -> Any:
         if depth > MAX_DEPTH:
@@ -120,21 +106,23 @@ def load(
         match item:
             case None | bool() | int() | float() | str():
                 return item
+            case ["#", str(tag), *parts]:
+                return Tagged(tag, each(parts, depth))
             case ["complex", float(real), float(imaginary)]:
                 return complex(real, imaginary)
             case ["bytes", int(count)]:
                 return read(count).tobytes()
-            case ["token", int(index), str(type_name)]:
-                return resolve(Token(index, type_name))
+            case ["token", int(index), str(type_name)]:  # in recordings of format 1
+                return Tagged("object", [[-1 - index, type_name]])
             case ["array", str(code), *shape] if all(isinstance(side, int) and side >= 0 for side in shape):
                 dtype = np.dtype(code)
-                if dtype.kind in _ARRAY_KINDS and dtype.itemsize:
-                    return read(math.prod(shape) * dtype.itemsize).view(dtype).reshape(shape)
+                if dtype.kind in ARRAY_KINDS and dtype.itemsize:
+                    return read(*shape, dtype=dtype)
             case ["dict", *parts]:
-                values = [decode(part, depth + 1) for part in parts]
+                values = each(parts, depth)
                 return dict(zip(values[::2], values[1::2], strict=True))
             case [str(tag), *parts] if tag in _COLLECTIONS:
-                return _COLLECTIONS[tag](decode(part, depth + 1) for part in parts)
+                return _COLLECTIONS[tag](each(parts, depth))
         raise WireError("it is not in the wire format")
 
     (length,) = _LENGTH.unpack(read(_LENGTH.size).data)

@@ -73,7 +73,7 @@ def test_a_wrong_shape(got, wanted, hint):
     ("value", "kinds", "words"),
     [
         (VECTOR, "iu", "does not consist of whole numbers. Got float64 array"),
-        (VECTOR.astype(complex), "biuf", "does not consist of real numbers. Got complex128 array"),
+        (VECTOR + 0.01j, "biuf", "does not consist of real numbers. Got complex128 array"),
         ("0.5", "biuf", "does not consist of real numbers. Got '0.5'"),
         ([1, None], "biuf", "does not consist of real numbers"),
         (LABELS, "US", "does not consist of text. Got int64 array"),

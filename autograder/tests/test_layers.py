@@ -7,8 +7,8 @@ import sys
 import pytest
 from conftest import ROOT
 
-LOWEST_FIRST = """errors files scratch wire result failure course notebook intake worker sandbox checks report judge
-student authoring importing batch review gradescope cli"""
+LOWEST_FIRST = """errors files scratch wire values result failure course notebook intake worker sandbox checks report
+judge student authoring importing batch review gradescope cli"""
 LAYERS = LOWEST_FIRST.split()
 HARNESS = ROOT / "autograder/mlgrade"
 

@@ -61,6 +61,7 @@ def test_damaged_message_raises_only_our_errors(value, data):
         b'["array","<f8",-1]',
         b'["bytes",-1]',
         b'["set",["list"]]',
+        b'["#",1]',
         b'{"a":1}',
         b"[" * 100_000,
         pickle.dumps(print),

@@ -7,6 +7,7 @@ from pathlib import PurePosixPath
 
 from mlgrade.course.assignment import CONFIG, Assignment
 from mlgrade.course.config import PROBES
+from mlgrade.course.globs import FILE_LIST
 from mlgrade.course.packages import imported_names
 from mlgrade.course.suite import HANDOUT
 from mlgrade.errors import UsageError
@@ -29,7 +30,7 @@ def _imported_files(name: str, tree: ast.Module) -> Iterator[str]:
 def public_files(assignment: Assignment) -> dict[str, bytes]:
     """assignment.toml, the handout, the public tests, what they import, and what `files.public` lists."""
     files = assignment.suite_files()
-    chosen = [name for name in (CONFIG, HANDOUT, "conftest.py") if name in files]
+    chosen = [name for name in (CONFIG, FILE_LIST, HANDOUT, "conftest.py") if name in files]
     for name in files:
         path = PurePosixPath(name)
         if path.parts[0] == "public" and any(fnmatchcase(path.name, pattern) for pattern in _COLLECTED):

@@ -18,7 +18,8 @@ from mlgrade.intake.matching import HELPER_TYPES
 from mlgrade.intake.members import Refusal, walk_work
 from mlgrade.intake.source import parse
 from mlgrade.intake.submission import Submission
-from mlgrade.intake.take_in import take_in
+from mlgrade.intake.take_in import matches_pattern, take_in
+from mlgrade.judge.check_run import Calls
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.run import Grader
@@ -33,7 +34,12 @@ _OURS = {"mlgrade", "pytest", "numpy", "gradescope_utils", ""}
 
 def fingerprint(assignment: Assignment, data: Data) -> str:
     """Of all that a score depends on, except the submission and the packages. The late policy is applied later."""
-    helpers = (member for member in walk_work(assignment.solution) if member.path.suffix in HELPER_TYPES)
+    answers = [one.pattern for one in assignment.config.hand_in.required]
+    helpers = (
+        member
+        for member in walk_work(assignment.solution)
+        if member.path.suffix in HELPER_TYPES or any(matches_pattern(member.path, pattern) for pattern in answers)
+    )
     solution = {str(member.path): member.on_disk.resolve() for member in helpers if member.on_disk}
     suite = {name: content for name, content in assignment.suite_files().items() if name not in (CONFIG, HANDOUT)}
     settings = [msgspec.structs.replace(assignment.config, late=None), data.checksum, data.label]
@@ -87,6 +93,11 @@ def _is_relied_on(test: Finished, data: Data) -> bool:
     )
 
 
+def _answered(calls: Calls, has_passed: bool) -> Calls:
+    """A call without results raised an error, which is an answer only if the test expected it."""
+    return {entry: results for entry, results in calls.items() if results or has_passed}
+
+
 def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording:
     print(f"Recording the reference's outputs for {assignment.name}...", file=sys.stderr)
     stencil, tests = derive_stencil(assignment)[0], dict[str, Finished]()
@@ -121,6 +132,7 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
     runs, lines = {name: test.run for name, test in tests.items()}, dict[str, list[int]]()
     for file, line in sorted(set().union(*(run.suite_lines for run in runs.values()))):
         lines.setdefault(file, []).append(line)
+    passed = [name for name, test in tests.items() if test.check.outcome is Outcome.PASSED]
     failing = {key for run in runs.values() for key, one in run.abandoned.items() if one.reason == "raised"}
     places = filter(None, (solution.locate(*key[:2]) for key in failing))
     return msgspec.structs.replace(
@@ -128,6 +140,8 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
         abandoned=sorted(set(map(code_digest, places))),
         outputs={name: run.reference_outputs for name, run in runs.items() if run.reference_outputs},
         baselines={name: run.grade.baselines for name, run in runs.items() if run.grade.baselines},
-        calls={name: run.calls for name, run in runs.items()},
+        calls={name: _answered(run.calls, name in passed) for name, run in runs.items()},
+        changing=sorted(set().union(*(run.changing for run in runs.values()))),
+        passed=passed,
         suite_lines=lines,
     )

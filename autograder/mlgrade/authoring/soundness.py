@@ -37,7 +37,8 @@ def _rules_that_cannot_apply(suite: Suite, solution: Path) -> Iterator[str]:
     grading = grader.grading(take_in(solution, config, suite.recording.stencil), Options())
     for rule in config.rules:
         questions = {config.root_of(question): question for question in map(config.find_question, rule.questions)}
-        names = [name for name in rule.targets if not rule.if_installed or find_spec(name.partition(".")[0])]
+        named = rule.no_loops if isinstance(rule.no_loops, list) else rule.callees
+        names = [name for name in named if not rule.if_installed or find_spec(name.partition(".")[0])]
         for question in questions.values() if names else ():
             for name in run_chore(grader.launcher, worker_setup(grading, question), "unresolved", names):
                 yield f"the rule {rule.name} names {name!r}, which is no module, class or function here"

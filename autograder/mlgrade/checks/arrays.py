@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from numbers import Real
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,36 +11,83 @@ import numpy as np
 from mlgrade.checks.mistakes import Slip, which_mistake
 from mlgrade.checks.tolerance import Tolerance
 from mlgrade.failure import Failure, describe, fail, require
+from mlgrade.result import Outcome
+from mlgrade.values.kinds import classify
+from mlgrade.values.tensors import TENSOR
 
 
-def _require_something(value: Any, name: str) -> None:
-    require(value is not None, f"{name} is None.", hint="Is a `return` missing?")
+def require_something(value: Any, what: str) -> None:
+    if value is ...:
+        raise Failure("Not written yet.", detail=f"{sentence(what)} is still `...`.", outcome=Outcome.NOT_IMPLEMENTED)
+    require(value is not None, f"{sentence(what)} is None.", hint="Is a `return` missing?")
+
+
+def require_shape(got: tuple[int, ...], shape: Sequence[int | None] | None, what: str) -> None:
+    if shape is not None and not _fits(got, shape):
+        wanted = str(tuple(shape)).replace("None", "any")
+        fail(
+            f"{sentence(what)} has the wrong shape.",
+            hint=_shape_hint(got, shape),
+            detail=f"Got {got}, expected {wanted}.",
+        )
+
+
+def _plain(value: Any) -> np.ndarray:
+    kind = classify(value)[0]
+    if kind is TENSOR:
+        return np.asarray(kind.parts(value)[0])
+    if kind and kind.name == "sparse":
+        return np.asarray(value.toarray())
+    if isinstance(value, list | tuple) and value and classify(value[0])[0] is TENSOR:
+        value = list(map(_plain, value))
+    array = np.asarray(value)
+    if array.dtype.kind in "OT" and array.size:
+        if all(isinstance(part, str) for part in array.flat):
+            return np.array(array.tolist())
+        if all(isinstance(part, Real | Decimal | np.bool_) for part in array.flat):
+            numbers = np.array(array.tolist())
+            return numbers.astype(float) if numbers.dtype.kind == "O" else numbers
+    return array
+
+
+def _is_real(array: np.ndarray) -> bool:
+    """Up to rounding, as in what `np.linalg.eig` gives for a symmetric matrix."""
+    rounding = 1000 * np.finfo(array.dtype).eps * np.abs(array.real[np.isfinite(array)]).max(initial=0)
+    return bool((np.abs(array.imag) <= rounding).all())
 
 
 def as_numbers(value: Any, what: str, shape: Sequence[int | None] | None = None, kinds: str = "biuf") -> np.ndarray:
     """As `as_array`, but it may hold NaN and infinity."""
-    name = _sentence(what)
-    _require_something(value, name)
+    name = sentence(what)
+    require_something(value, what)
+    if (kind := classify(value)[0]) and kind.name == "sparse":
+        require_shape(value.shape, shape, what)  # before it is made dense
     try:
-        array = np.asarray(value)
+        array = _plain(value)
     except ValueError:
         fail(f"{name} has rows of different lengths.")
+    except OverflowError:
+        fail(f"{name} has a number that is far too large.")
+    if array.dtype.kind == "c" and "c" not in kinds and _is_real(array):
+        array = array.real
     if array.dtype.kind not in kinds:
-        wanted = "text" if "U" in kinds else "real numbers" if "f" in kinds else "whole numbers"
-        fail(f"{name} does not consist of {wanted}.", detail=f"Got {describe(value)}.")
-    if shape is not None and not _fits(array.shape, shape):
-        wanted = str(tuple(shape)).replace("None", "any")
-        fail(
-            f"{name} has the wrong shape.",
-            hint=_shape_hint(array.shape, shape),
-            detail=f"Got {array.shape}, expected {wanted}.",
+        wanted = (
+            "text"
+            if "U" in kinds
+            else "numbers"
+            if "c" in kinds
+            else "real numbers"
+            if "f" in kinds
+            else "whole numbers"
         )
+        fail(f"{name} does not consist of {wanted}.", detail=f"Got {describe(value)}.")
+    require_shape(array.shape, shape, what)
     return array
 
 
 def fail_not_finite(what: str, detail: str) -> NoReturn:
     hint = "Look for a division by zero, the log of zero or an overflow."
-    fail(f"{_sentence(what)} has NaN or infinity.", hint=hint, detail=detail)
+    fail(f"{sentence(what)} has NaN or infinity.", hint=hint, detail=detail)
 
 
 def require_finite(array: np.ndarray, what: str, except_at: np.ndarray | bool = False) -> None:
@@ -63,8 +112,8 @@ def as_number(value: Any, what: str = "the result") -> float:
 
 def as_tuple(value: Any, parts: Sequence[str], what: str = "the result") -> tuple[Any, ...]:
     """A student's tuple or list, with one entry for each name in `parts`."""
-    name = _sentence(what)
-    _require_something(value, name)
+    name = sentence(what)
+    require_something(value, what)
     is_complete = isinstance(value, tuple | list) and len(value) == len(parts)
     require(is_complete, f"{name} must be ({', '.join(parts)}).", detail=f"Got {describe(value)}.")
     return tuple(value)
@@ -85,14 +134,20 @@ def assert_close(
     hint: str = "",
     factors: Mapping[str, float] | None = None,
     mistakes: Mapping[str, Any] | None = None,
+    rows: Any = None,
 ) -> None:
-    """`mistakes` maps a hint to the value that its mistake gives; `factors` names constants, like the batch size.
-
-    `hint` is shown only when the numbers point to no particular cause.
-    """
-    expected = np.asarray(expected)
-    is_text = expected.dtype.kind in "US"
-    actual = as_array(actual, expected.shape, what, "US" if is_text else "biuf")
+    """For one array. `rows` has a label for each row."""
+    expected = _plain(expected)
+    is_text, is_complex = expected.dtype.kind in "US", expected.dtype.kind == "c"
+    kinds = "US" if is_text else "biufc" if is_complex else "biuf"
+    actual = (
+        as_numbers(actual, what, expected.shape, kinds)
+        if expected.size
+        else as_numbers(actual, what, expected.shape, "biufcUSO")
+    )
+    if not expected.size:
+        return
+    require_finite(actual, what, except_at=is_text or ~np.isfinite(expected))
     tolerance = None if is_text else Tolerance.fitting(actual, expected, rtol, atol)
 
     def agree(candidate: Any, target: np.ndarray) -> Any:
@@ -101,22 +156,23 @@ def assert_close(
     def matches(candidate: Any, target: np.ndarray = actual) -> bool:
         return np.shape(candidate) == target.shape and bool(np.all(agree(candidate, target)))
 
-    known = which_mistake(actual, expected, mistakes or {}, lambda one, other: matches(one, np.asarray(other)))
+    known = which_mistake(actual, expected, mistakes or {}, lambda one, other: matches(one, _plain(other)))
     if matches(expected):
         return
     wrong, got, wanted = ~np.asarray(agree(expected, actual)), actual, expected
     if not is_text:
-        actual, expected = actual.astype(float), expected.astype(float)
-    worst = np.unravel_index(
-        np.argmax(wrong if is_text else np.where(wrong, np.abs(actual - expected), -1)), actual.shape
-    )
+        actual, expected = (array.astype(complex if is_complex else float) for array in (actual, expected))
+    with np.errstate(all="ignore"):
+        gaps = wrong if is_text else np.where(wrong, np.nan_to_num(np.abs(actual - expected), nan=np.inf), -1)
+    worst = np.unravel_index(np.argmax(gaps), actual.shape)
+    place = _at(worst) if rows is None else f" at {rows[worst[0] :][:1].tolist()[0]!r}"
     pair = got[worst].item(), wanted[worst].item()
     show = describe if describe(pair[0]) != describe(pair[1]) else repr
     detail = f"Got {show(pair[0])}, expected {show(pair[1])}"
-    detail += f"{_at(worst)}; {wrong.sum()} of {wrong.size} values differ." if wrong.size > 1 else "."
-    cause = known or ("" if is_text else _cause(actual, expected, matches, factors or {}))
+    detail += f"{place}; {wrong.sum()} of {wrong.size} values differ." if wrong.size > 1 else "."
+    cause = known or ("" if is_text or is_complex else _cause(actual, expected, matches, factors or {}))
     is_slip = known or (cause and actual.any())
-    raise (Slip if is_slip else Failure)(f"{_sentence(what)} is wrong.", cause or hint, detail)
+    raise (Slip if is_slip else Failure)(f"{sentence(what)} is wrong.", cause or hint, detail)
 
 
 @np.errstate(all="ignore")  # a student's values may be large enough to overflow
@@ -184,6 +240,6 @@ def _at(index: tuple[Any, ...]) -> str:
     return f" at {[int(position) for position in index]}" if index else ""
 
 
-def _sentence(what: str) -> str:
+def sentence(what: str) -> str:
     """Capitalised if it is prose; a name from the code stays as it is."""
     return what[:1].upper() + what[1:] if what.startswith(("the ", "your ", "a ", "an ", "each ")) else what

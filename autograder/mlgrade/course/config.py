@@ -16,6 +16,7 @@ from mlgrade.errors import UsageError
 from mlgrade.result import Part
 
 PROBES = "probes.py"
+LOOP, IMPORT = "a loop", "an import"
 Points = Annotated[float, Meta(ge=0, le=1e6)]
 Seconds = Annotated[float, Meta(gt=0, le=1e6)]
 Name = Annotated[str, Meta(min_length=1)]
@@ -30,6 +31,10 @@ class Section(Struct, forbid_unknown_fields=True, frozen=True):
 def _check_path(key: str, path: str) -> None:
     if path.startswith("/") or ".." in path.split("/") or re.search(r"[\\:]|^\./", path):
         raise ValueError(f"`{key}` has {path!r}; write a plain relative path with forward slashes")
+
+
+def is_glob(name: str) -> bool:
+    return "*" in name or "?" in name
 
 
 def _check_unique(key: str, names: list[str]) -> None:
@@ -54,12 +59,20 @@ class Files(Section, frozen=True):
                 _check_path(key, path)
         _check_path("data_folder", self.data_folder)
         _check_unique("files", self.all)
-        for name in set(self.load_once) - set(self.all):
+        for name in () if self.has_globs else set(self.load_once) - set(self.all):
             raise ValueError(f"`load_once` has {name!r}, which is not one of the assignment's files")
+
+    @property
+    def has_globs(self) -> bool:
+        return any(map(is_glob, self.all))
 
     @property
     def all(self) -> list[str]:
         return [*self.editable, *self.given, *self.locked]
+
+
+class Stencil(Section, frozen=True):
+    placeholder: str | None = None
 
 
 class Environment(Section, frozen=True):
@@ -93,25 +106,33 @@ class Rule(Section, frozen=True):
     call: DottedName | None = None
     arguments: dict[str, Any] = {}
     if_installed: bool = False  # it may name packages that this machine lacks
+    no_loops: bool | list[DottedName] = False
+    only_imports: list[DottedName] | None = None
     reason: str = ""
 
     def __post_init__(self) -> None:
         if bool(self.call) != bool(self.arguments):
             raise ValueError("`call` and `arguments` go together")
-        kinds = sum(map(bool, [self.forbid, self.require, self.call]))
+        kinds = sum(map(bool, [self.forbid, self.require, self.call, self.no_loops, self.only_imports is not None]))
         if kinds > 1:
-            raise ValueError("a rule has only one of `forbid`, `require` and `call`")
+            raise ValueError("a rule has only one of `forbid`, `require`, `call`, `no_loops` and `only_imports`")
         if kinds and not self.questions:
             raise ValueError("`questions` must name the questions in which this rule holds")
 
     @property
-    def targets(self) -> list[str]:
+    def callees(self) -> list[str]:
         return [self.call] if self.call else [*self.forbid, *self.require]
+
+    @property
+    def targets(self) -> list[str]:
+        """What a worker may report of this rule."""
+        return [LOOP] if self.no_loops else self.callees if self.only_imports is None else [IMPORT]
 
 
 class RequiredFile(Section, frozen=True):
     pattern: Name
     penalty: Penalty = "note"
+    max_mb: Annotated[float, Meta(gt=0, le=1024)] = 100
 
 
 class HandInRules(Section, frozen=True):
@@ -154,7 +175,9 @@ class Config(Section, frozen=True):
     files: Files
     questions: Annotated[list[Question], Meta(min_length=1)]
     format: Literal[1] = 1
+    ignore_changed_arguments: bool = False
     environment: Environment = field(default_factory=Environment)
+    stencil: Stencil = field(default_factory=Stencil)
     limits: Limits = field(default_factory=Limits)
     hand_in: HandInRules = field(default_factory=HandInRules)
     rules: list[Rule] = []
@@ -185,8 +208,24 @@ class Config(Section, frozen=True):
         raise UsageError(f"There is no autograded question {name!r}. The questions are: {choices}.")
 
     def root_of(self, question: Question) -> str:
-        """The working directory and import root: by default, the folder of the first editable file."""
-        return str(PurePosixPath(self.files.editable[0]).parent) if question.root is None else question.root
+        """The working directory and import root: by default, the folder of the first editable file or package."""
+        folder = PurePosixPath(self.files.editable[0]).parent
+        while str(folder / "__init__.py") in self.files.all and folder.name:
+            folder = folder.parent
+        return str(folder) if question.root is None else question.root
+
+    def roots_of(self, question: Question) -> list[str]:
+        """Without a `root`, a module is found from every folder above the first editable file."""
+        above = map(str, PurePosixPath(self.files.editable[0]).parents) if question.root is None else ()
+        return list(dict.fromkeys([self.root_of(question), *above]))
+
+    def modules_of(self, question: Question) -> set[str]:
+        """The dotted names of the starter's modules and packages."""
+        files = [PurePosixPath(name).with_suffix("") for name in self.files.all if name.endswith((".py", ".ipynb"))]
+        paths = [
+            file.relative_to(root) for root in self.roots_of(question) for file in files if file.is_relative_to(root)
+        ]
+        return {".".join(path.parts[: end + 1]) for path in paths for end in range(len(path.parts))}
 
 
 def _plain(name: str) -> str:

@@ -22,8 +22,8 @@ CHECKS = "checks"  # the folder of the student zip that holds the public part of
 class Recording(msgspec.Struct, kw_only=True, frozen=True):
     """What was derived from the reference, for one version of the suite and one set of data.
 
-    `outputs`, `baselines` and `calls` are keyed by test, as "public/test_x.py::test_y". Format 1 has no `packages`,
-    `calls`, `suite_lines` or `abandoned`, and none of the arguments behind `outputs`.
+    `outputs`, `baselines` and `calls` are keyed by test, as "public/test_x.py::test_y". Format 1 ends with
+    `baselines`, and has no `packages` and none of the arguments behind `outputs`.
     """
 
     format: Literal[1, 2] = 2
@@ -37,6 +37,8 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
     baselines: dict[str, dict[str, float]] = {}
     calls: dict[str, dict[str, list[Any]]] = {}  # by name: an outline of each result, and a sketch of its arguments
     suite_lines: dict[str, list[int]] = {}  # by file: the lines of suite code that ran beside the reference
+    changing: list[str] = []  # the calls in which the reference changes an argument
+    passed: list[str] = []  # the tests that the reference passes
     abandoned: list[str] = []  # a digest of each top-level line that fails in the reference too
 
     def to_bytes(self) -> bytes:
@@ -58,7 +60,14 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
 
         lines = {file: lines for file, lines in self.suite_lines.items() if not file.startswith("hidden/")}
         by_test = {key: public(getattr(self, key)) for key in ("outputs", "baselines", "calls")}
-        return msgspec.structs.replace(self, suite_lines=lines, **by_test)
+        entries = {entry for calls in by_test["calls"].values() for entry in calls}
+        return msgspec.structs.replace(
+            self,
+            suite_lines=lines,
+            changing=[entry for entry in self.changing if entry in entries],
+            passed=list(public(dict.fromkeys(self.passed))),
+            **by_test,
+        )
 
 
 @dataclass(frozen=True)

@@ -2,10 +2,12 @@
 
 import ast
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import PurePosixPath
 
 from mlgrade.course.config import Penalty
+from mlgrade.intake.answer_files import AnswerFiles
 from mlgrade.intake.source import parse, statements_setting
 from mlgrade.notebook.layout import Layout
 from mlgrade.result import Deduction, Location, Note
@@ -36,6 +38,7 @@ class Submission:
     todos: Sequence[Note]
     deductions: Sequence[Deduction]
     absent: Sequence[str] = ()  # the assignment's files that were not handed in
+    answers: AnswerFiles = field(default_factory=AnswerFiles)
 
     def locate(self, file: str, line: int) -> Location | None:
         """A place in the submission, with its code; None if there is no such place."""
@@ -46,18 +49,18 @@ class Submission:
             return None
         return Location(file, line, lines[line - 1].decode("utf-8-sig", "replace").strip()[:200])
 
-    def _split(self, root: str, dotted: str) -> tuple[str, list[ast.stmt], list[str]]:
+    def _split(self, roots: Sequence[str], dotted: str) -> tuple[str, list[ast.stmt], list[str]]:
         """The file that "module.Class.method" is in, its statements, and the names within it."""
         names = dotted.split(".")
-        for split in range(1, len(names)):
+        for root, split in product(roots, range(1, len(names))):
             file = f"{PurePosixPath(root, *names[:split])}.py"
             if file in self.files and (tree := parse(self.files[file])):
                 return file, tree.body, names[split:]
         return "", [], []
 
-    def find_definition(self, root: str, dotted: str) -> Location | None:
+    def find_definition(self, roots: Sequence[str], dotted: str) -> Location | None:
         """Where "module.Class.method" is defined, or failing that the nearest definition around it."""
-        file, body, names = self._split(root, dotted)
+        file, body, names = self._split(roots, dotted)
         answer = self.notebooks[file].answers.get(names[0]) if file in self.notebooks else None
         line = answer.line if answer else 0
         for name in names:
@@ -79,9 +82,9 @@ class Submission:
             "",
         )
 
-    def what_became_of(self, root: str, dotted: str, is_unwritten: bool) -> str:
+    def what_became_of(self, roots: Sequence[str], dotted: str, is_unwritten: bool) -> str:
         """A hint if this name of a notebook is set again further down, or was written in a text cell."""
-        file, body, names = self._split(root, dotted)
+        file, body, names = self._split(roots, dotted)
         if file not in self.notebooks:
             return ""
         places = list(filter(None, (self.locate(file, one.lineno) for one in statements_setting(names[0], body))))

@@ -1,8 +1,8 @@
 """Whose fault an error is. It is the student's only where their code, or what it returned, explains it."""
 
-import re
 import traceback
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -11,8 +11,10 @@ from mlgrade.course.suite import Recording
 from mlgrade.errors import UsageError
 from mlgrade.failure import Failure, grader_error
 from mlgrade.judge.check_run import CheckRun
-from mlgrade.judge.outline import Difference, difference
+from mlgrade.judge.explain import assertion_words
+from mlgrade.judge.outline import UNWRITTEN, Difference, difference
 from mlgrade.judge.student import Call
+from mlgrade.result import Outcome
 from mlgrade.worker.protocol import Raised
 
 # What a value of the wrong kind or shape can lead to. torch raises RuntimeError for shapes.
@@ -38,6 +40,21 @@ def _unlike_the_reference(runs: Iterable[CheckRun], recording: Recording) -> Ite
                     yield name, found
 
 
+def wrong_kind(runs: list[CheckRun], recording: Recording, is_about_keys: bool = False) -> Failure | None:
+    """For a result of another kind or shape than the reference's."""
+    for name, found in _unlike_the_reference(runs, recording):
+        if found.is_in_keys or not is_about_keys:
+            is_nothing = found.got == "None"
+            if found.got == UNWRITTEN:
+                return Failure("Not written yet.", outcome=Outcome.NOT_IMPLEMENTED)
+            return Failure(
+                "The result is None." if is_nothing and not found.path else "The result is not of the kind asked for.",
+                "Is a `return` missing?" if is_nothing else "Compare what you return with the docstring.",
+                f"{name}{found.path} gave {found.got}; expected {found.wanted}.",
+            )
+    return None
+
+
 def blame_test_error(error: BaseException, runs: list[CheckRun], recording: Recording) -> Failure:
     """`runs` are the test's own, and the earlier ones that made the fixtures which it shares."""
     if isinstance(error, Failure):
@@ -47,21 +64,22 @@ def blame_test_error(error: BaseException, runs: list[CheckRun], recording: Reco
     if isinstance(error, pytest.skip.Exception | pytest.xfail.Exception):
         return grader_error(f"A test with points was skipped ({error.msg}). Take its weight away, or let it run.")
     words = f"{type(error).__name__}: {str(error)[:1000]}"
-    if isinstance(error, AssertionError | pytest.fail.Exception) and any(run.last_call for run in runs):
-        # Of pytest's account, keep the author's message, or else the comparison; the rest is the test's source.
-        message, *comparison = re.split(r"(?:^|\n)(?=assert )", str(error).strip(), maxsplit=1)
-        return Failure("The result is wrong.", detail=(message or "".join(comparison).partition("\n")[0])[:1000])
-    for name, found in _unlike_the_reference(runs, recording) if isinstance(error, _FROM_A_VALUE) else ():
-        if found.is_in_keys or not isinstance(error, KeyError):
-            is_nothing = found.got == "None"
-            return Failure(
-                "The result is None." if is_nothing and not found.path else "The result is not of the kind asked for.",
-                "Is a `return` missing?" if is_nothing else "Compare what you return with the docstring.",
-                f"{name}(...){found.path} gave {found.got}; expected {found.wanted}.",
-                staff_note=words,
-                trace=_trace(error),
-            )
+    if isinstance(error, AssertionError | pytest.fail.Exception) and any(
+        run.last_call or run.files_read for run in runs
+    ):
+        if (unlike := wrong_kind(runs, recording)) and unlike.outcome is Outcome.NOT_IMPLEMENTED:
+            return unlike
+        return Failure("The result is wrong.", detail=assertion_words(str(error)))
+    if isinstance(error, _FROM_A_VALUE) and (unlike := wrong_kind(runs, recording, isinstance(error, KeyError))):
+        return replace(unlike, staff_note=words, trace=_trace(error))
+    if files := runs[0].files_read if runs[0].test.name in recording.passed else []:
+        return unreadable_file(files[-1], words, _trace(error))
     return grader_error(words, _trace(error))
+
+
+def unreadable_file(name: str, words: str, trace: str) -> Failure:
+    hint = "Check that it is whole, and saved in the form that the handout describes."
+    return Failure(f"{name} could not be used.", hint, words, staff_note=words, trace=trace)
 
 
 def suite_fault(raised: Raised, call: Call, recording: Recording | None) -> Failure | None:
@@ -76,6 +94,6 @@ def suite_fault(raised: Raised, call: Call, recording: Recording | None) -> Fail
     if raised.origin == "suite" and raised.suite_place:
         file, line = raised.suite_place
         return None if line in recording.suite_lines.get(file, ()) else grader_error(words, trace)
-    if any(call.key in calls for calls in recording.calls.values()):
+    if any(call.entry in calls for calls in recording.calls.values()):
         return None
     return grader_error(f"The reference does not answer {call.key} either. {words}", trace)

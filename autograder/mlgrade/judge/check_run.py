@@ -1,10 +1,12 @@
 """One run of one test, and everything that was seen during it."""
 
 import io
+import sys
 from dataclasses import dataclass, field
 from typing import Any
 
 from mlgrade.failure import Failure
+from mlgrade.judge.changes import Changes
 from mlgrade.judge.grade import Grade
 from mlgrade.judge.plan import PlannedTest
 from mlgrade.judge.student import Call
@@ -29,6 +31,10 @@ class CheckRun:
     last_worker: Worker | None = None
     calls: Calls = field(default_factory=dict)
     reference_outputs: list[Any] = field(default_factory=list)  # only while recording
+    changes: Changes = field(default_factory=Changes)
+    changing: set[str] = field(default_factory=set)  # the calls that changed an argument
+    overwriting: Call | None = None  # the first that did so where the reference does not, with the test seeing it
+    files_read: list[str] = field(default_factory=list)
     rules_seen: dict[str, tuple[str, Location | None]] = field(default_factory=dict)
     notes: dict[Note, None] = field(default_factory=dict)
     entered: set[Place] = field(default_factory=set)
@@ -59,6 +65,11 @@ class CheckRun:
         """Whether loading the submission with more patience could change the result."""
         is_cut = any(one.reason == "slow" for one in self.abandoned.values())
         return is_cut or self.died_loading or self.lacks_optional or self.was_refused_as_fork
+
+    def repeat_output(self, printed: list[tuple[int, bytes]]) -> None:
+        """For a test that captures output, as with `capsys`. Each piece comes with the number of its stream."""
+        for number, piece in printed if self.is_in_body and sys.stdout is not self.printed else ():
+            (sys.stdout if number == 1 else sys.stderr).write(piece.decode(errors="replace"))
 
     @property
     def output(self) -> str:

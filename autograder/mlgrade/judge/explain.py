@@ -22,7 +22,6 @@ _HABITS: dict[Habit, str] = {
     "prints": "This printed more than 1 MB; the rest was dropped.",
     "show": "No plot window opens during grading; the code went on.",
     "chdir": "The working directory was changed here; it is put back after each call.",
-    "mutates": "This function changed an argument. Grading passes copies, but your own code would see the change.",
     "loader": "This DataLoader ran without worker processes during grading.",
     "pool": "This pool ran its jobs one after another during grading.",
     "process": "A process started here was still running, and was stopped after the test.",
@@ -33,7 +32,8 @@ _HINTS = {
     r"^RecursionError": "A function keeps calling itself; check its base case.",
     r"CUDA|NVIDIA|\bmps\b": "Grading runs on the CPU: drop .cuda(), or guard it with torch.cuda.is_available().",
     r"^PermissionError": "Graded code has no network, and can use only the files in its own folder.",
-    r"^FileNotFoundError": "Only code is taken from your upload, so use the data that you are given.",
+    r"^FileNotFoundError": "Only code, and the files that the handout asks for, are taken from your upload.",
+    r"'ellipsis'": "A `...` of the starter code is still there.",
     r"mat1 and mat2 shapes": "A linear layer's input width does not match the features that reach it.",
 }
 _PYTHON_2 = re.compile(
@@ -57,12 +57,22 @@ def explain_abandoned(abandoned: Abandoned) -> str:
     return f"This statement {what} as your file loaded. The statements after it still ran."
 
 
+def assertion_words(account: str) -> str:
+    """Of pytest's account, the author's message, or else the comparison; the rest is the test's source."""
+    message, *comparison = re.split(r"(?:^|\n)(?=assert )", account.strip(), maxsplit=1)
+    return (message or "".join(comparison).partition("\n")[0])[:1000]
+
+
 def explain_error(raised: Raised, location: Location | None, config: Config) -> Failure:
     family, text = builtin_name(raised.family), f"{raised.kind}: {raised.message}"[:1100]
     failure = Failure(f"Your code raised {family}.", detail=text, outcome=Outcome.CRASHED, location=location)
     failure.hint = next((hint for pattern, hint in _HINTS.items() if re.search(pattern, text)), old_numpy_hint(text))
     if raised.cause == "unwritten":
         failure.outcome, failure.problem, failure.detail = Outcome.NOT_IMPLEMENTED, "Not written yet.", raised.message
+    elif raised.origin != "student" and "mlgrade.failure.Failure" in raised.lineage:
+        return Failure("The result is wrong.", detail=f"{raised.message} {raised.hint[:1000]}".strip())
+    elif raised.origin == "suite" and family == "AssertionError":
+        return Failure("The result is wrong.", detail=assertion_words(raised.message))
     elif raised.cause in _STOPPED:
         failure.problem = f"This test needs a top-level statement that {_STOPPED[raised.cause]} as your file loaded."
         failure.detail = raised.missing_name and f"So `{raised.missing_name[:80]}` was never made."
@@ -128,6 +138,11 @@ def explain_rule(rule: Rule, target: str) -> str:
     if rule.call:
         arguments = ", ".join(f"{name}={value!r}" for name, value in rule.arguments.items())
         text = f"{target} must be called with {arguments}."
+    elif rule.no_loops:
+        where = f"in {' or '.join(rule.no_loops)}" if isinstance(rule.no_loops, list) else "here"
+        text = f"Your code runs a Python loop or comprehension, which is not allowed {where}."
+    elif rule.only_imports is not None:
+        text = f"Your code uses an import other than {', '.join([*rule.only_imports, 'the standard library'])}."
     elif rule.require:
         text = f"Your code must call {' or '.join(rule.require)}, and did not."
     else:

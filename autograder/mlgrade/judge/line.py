@@ -6,7 +6,6 @@ from pathlib import PurePosixPath
 
 from msgspec.structs import replace
 
-from mlgrade import wire
 from mlgrade.course.config import Question
 from mlgrade.errors import UsageError
 from mlgrade.judge.grading import Grading
@@ -36,7 +35,7 @@ Ask = Callable[[Worker], Returned | Raised]
 
 
 def chore(name: str, *args: object) -> Ask:
-    return lambda worker: worker.call(["worker", [name], args, {}], wire.refuse, lambda token: token)
+    return lambda worker: worker.call(["chore", name, args])
 
 
 class Line:

@@ -14,15 +14,17 @@ import pytest
 from mlgrade.course.data import read_dataset
 from mlgrade.errors import UsageError
 from mlgrade.judge import decorators
+from mlgrade.judge.changes import Changes
 from mlgrade.judge.check_run import CheckRun
 from mlgrade.judge.events import Finished, Started
 from mlgrade.judge.explain import out_of_time
 from mlgrade.judge.grade import Grade
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.handed_in import HandedIn
 from mlgrade.judge.head_start import HeadStart, started_early
 from mlgrade.judge.options import Mode
 from mlgrade.judge.plan import PlannedTest, deadlines, make_plan
-from mlgrade.judge.reference import replaying
+from mlgrade.judge.reference import Replay, replaying
 from mlgrade.judge.student import Student
 from mlgrade.judge.summary import summarise
 from mlgrade.judge.verdict import check_of, is_left_out
@@ -32,6 +34,7 @@ from mlgrade.result import Check, Outcome, Result
 
 _FOREVER = 1e6
 _MET = (Outcome.PASSED, Outcome.PARTIAL)
+_CAPTURING = {"capsys", "capsysbinary", "capfd", "capfdbinary"}
 _RUN = pytest.StashKey[CheckRun]()
 _HEAD_START = pytest.StashKey[HeadStart]()
 
@@ -82,12 +85,20 @@ class Judge:
     @pytest.fixture
     def reference(self, request: pytest.FixtureRequest) -> Iterator[Student]:
         run = request.node.stash[_RUN]
-        if self._options.mode is not Mode.RECORD:
-            yield replaying(self._suite.recording.outputs.get(run.test.name, []))
-            return
-        aside = self._new_run(run.test)  # these calls are not the student's
-        with Workers(self._grading, self._capacity, lambda: aside).start() as live:
-            yield replaying(run.reference_outputs, live)
+        suite, modules = self._suite, self._suite.config.modules_of(run.test.question)
+        outputs = suite.recording.outputs.get(run.test.name, [])
+        if self._options.mode is Mode.RECORD:
+            aside = self._new_run(run.test)  # these calls are not the student's
+            with Workers(self._grading, self._capacity, lambda: aside)._connect() as live:
+                yield Student(Replay(run.reference_outputs, run, suite.folder, live.transmit).send, modules)
+        elif suite.recording.format == 1:
+            yield replaying(outputs, modules)
+        else:
+            yield Student(Replay(outputs, run, suite.folder).send, modules)
+
+    @pytest.fixture
+    def handed_in(self, request: pytest.FixtureRequest) -> HandedIn:
+        return HandedIn(self._grading.submission.answers, request.node.stash[_RUN].files_read)
 
     @pytest.fixture
     def grade(self, request: pytest.FixtureRequest) -> Grade:
@@ -170,10 +181,16 @@ class Judge:
         with self._alarm(item.stash[_RUN]):
             return (yield)
 
-    @pytest.hookimpl(tryfirst=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> None:
-        if fixturedef.scope != "function" and "workers" in self._runs[-1].test.item.fixturenames:
-            self._fixture_makers[fixturedef.argname] = self._runs[-1]
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[Any]) -> Generator[None, object, object]:
+        run = self._runs[-1]
+        if fixturedef.scope == "function" or "workers" not in run.test.item.fixturenames:
+            return (yield)
+        self._fixture_makers[fixturedef.argname], tests_own, run.changes = run, run.changes, Changes()
+        try:
+            return (yield)
+        finally:
+            run.changes = tests_own  # what a shared fixture has made stays as it is
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_call(self, item: pytest.Function) -> Generator[None, None, None]:
@@ -184,8 +201,9 @@ class Judge:
             run.returned = function(**fixtures)
 
         item.obj, run.is_in_body = keeping_its_value, True
+        captures = not _CAPTURING.isdisjoint(item.fixturenames)
         try:
-            with self._alarm(run), contextlib.redirect_stdout(run.printed):
+            with self._alarm(run), contextlib.redirect_stdout(sys.stdout if captures else run.printed):
                 return (yield)
         except pytest.exit.Exception as error:
             raise UsageError(f"A test must not end the run: {error}") from None
@@ -232,6 +250,7 @@ class Judge:
 
     def _finish(self, run: CheckRun) -> Check:
         test, run.ended = run.test, time.monotonic()
+        run.changes.undo()
         run.set_score = decorators.take(test.function, "score")
         run.leaderboard_value = decorators.take(test.function, "leaderboard_value")
         shared = set(test.item.fixturenames) - {"workers", "data", "seed"}

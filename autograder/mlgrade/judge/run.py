@@ -20,11 +20,12 @@ from mlgrade.intake.submission import Submission
 from mlgrade.intake.take_in import take_in
 from mlgrade.judge.events import Finished
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.lazy_torch import importing_torch_lazily
 from mlgrade.judge.loading import Loading
 from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plan import Selection
 from mlgrade.judge.plugin import Judge
-from mlgrade.judge.second_pass import in_doubt, merged, patient_loading
+from mlgrade.judge.second_pass import in_doubt, merged, patient_loading, with_overwritten_inputs, with_the_lower
 from mlgrade.judge.summary import summarise
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import check_boundary
@@ -53,15 +54,13 @@ class Grader:
         return check_boundary(self.launcher, layers, [*self.suite.secrets, *secrets], on_gradescope)
 
     def grade(self, upload: Path, options: Options) -> Result:
-        started, suite, held_mb = time.monotonic(), self.suite, private_mb(psutil.Process())
+        started, suite = time.monotonic(), self.suite
         try:
             submission = take_in(upload, suite.config, suite.recording.stencil, options.name_is_known)
             result = self.judge(submission, options)
         except Refusal as refusal:
             result = self.empty_result()
             result.refusal = str(refusal)
-        if private_mb(psutil.Process()) > held_mb + _GARBAGE_MB:
-            gc.collect()  # pytest's fixtures sit in reference cycles, and large ones would pile up over a class
         result.seconds = round(time.monotonic() - started, 2)
         return result
 
@@ -74,16 +73,24 @@ class Grader:
         return Grading(self.suite, submission, self.launcher, self.layers or available_layers(), options, loading)
 
     def judge(self, submission: Submission, options: Options) -> Result:
-        grading = self.grading(submission, options)
+        grading, held_mb = self.grading(submission, options), private_mb(psutil.Process())
+        with contextlib.closing(grading.answers):
+            result = self._judge(grading)
+        if private_mb(psutil.Process()) > held_mb + _GARBAGE_MB:
+            gc.collect()  # pytest's fixtures sit in reference cycles, and large ones would pile up over a class
+        return result
+
+    def _judge(self, grading: Grading) -> Result:
+        options = grading.options
         tests, errors = self._run_tests(grading)
         if (doubted := in_doubt(tests)) and not options.is_cancelled():
-            wanted = {name for name, test in tests.items() if test.run.test.is_wanted}
-            selection = replace(options.selection, settled=wanted - doubted)
-            deadline = max(test.run.deadline for test in tests.values())
-            again = replace(options, selection=selection, deadline=options.deadline or deadline)
-            grading = replace(grading, options=again, loading=patient_loading(grading.loading, tests))
+            grading = replace(_for_these(grading, tests, doubted), loading=patient_loading(grading.loading, tests))
             second, more_errors = self._run_tests(grading)
             tests, errors = merged(tests, second, doubted), errors + more_errors
+        if (overwritten := with_overwritten_inputs(tests)) and not options.is_cancelled():
+            grading = replace(_for_these(grading, tests, overwritten), hides_changes=True)
+            again, more_errors = self._run_tests(grading)
+            tests, errors = with_the_lower(tests, again, overwritten), errors + more_errors
         result = summarise(grading, list(tests.values()), errors)
         if not (result.checks or result.error) and options.selection == Selection():
             result.error = f"There are no tests to run in {self.suite.folder}."
@@ -97,6 +104,7 @@ class Grader:
         settings = ["-c", os.devnull, "--rootdir", str(folder), "--confcutdir", str(folder)]
         with (
             _importing_from(folder),
+            importing_torch_lazily(folder),
             contextlib.redirect_stdout(log := io.StringIO()),
             contextlib.redirect_stderr(log),
         ):
@@ -107,6 +115,16 @@ class Grader:
         if is_cut_short or status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
             judge.errors.append(f"The suite could not be run: {log.getvalue()[-2000:]}")
         return {test.name: finished for test, finished in judge.finished.items()}, judge.errors
+
+
+def _for_these(grading: Grading, tests: dict[str, Finished], names: set[str]) -> Grading:
+    """For a further pass, within the time that the first was given."""
+    options, wanted = grading.options, {name for name, test in tests.items() if test.run.test.is_wanted}
+    deadline = options.deadline or max(test.run.deadline for test in tests.values())
+    return replace(
+        grading,
+        options=replace(options, selection=replace(options.selection, settled=wanted - names), deadline=deadline),
+    )
 
 
 @contextlib.contextmanager

@@ -1,4 +1,4 @@
-"""Which tests may have failed only because the submission was loaded in haste, and what running them again changes."""
+"""Which tests are run again, and what that changes: those that failed in haste, and those whose inputs were changed."""
 
 from mlgrade.judge.events import Finished
 from mlgrade.judge.loading import Loading
@@ -33,3 +33,13 @@ def merged(first: dict[str, Finished], second: dict[str, Finished], doubted: set
         if name not in first or (name in doubted and again.check.score >= first[name].check.score):
             tests[name] = again
     return tests
+
+
+def with_overwritten_inputs(tests: dict[str, Finished]) -> set[str]:
+    """Code that empties its argument could make a test expect nothing. So it must also pass with the test unaware."""
+    return {name for name, test in tests.items() if test.run.overwriting and test.check.score}
+
+
+def with_the_lower(first: dict[str, Finished], second: dict[str, Finished], names: set[str]) -> dict[str, Finished]:
+    lower = {name for name in names & second.keys() if second[name].check.score < first[name].check.score}
+    return first | {name: second[name] for name in lower}

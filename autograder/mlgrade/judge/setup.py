@@ -2,15 +2,15 @@
 
 import marshal
 import os
-from collections.abc import Mapping
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from mlgrade import scratch
 from mlgrade.course.config import PROBES, Question
 from mlgrade.course.data import read_dataset
-from mlgrade.files import contents_of, write_tree
+from mlgrade.files import contents_of
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.shared_files import share
 from mlgrade.worker.protocol import Setup
 
 
@@ -18,14 +18,6 @@ from mlgrade.worker.protocol import Setup
 def _compiled(probes: bytes) -> bytes:
     """Once here, in place of once in each worker."""
     return marshal.dumps(compile(probes, PROBES, "exec"))
-
-
-def share(files: Mapping[str, bytes], folder: Path) -> dict[str, str]:
-    """Put files where workers can read them, and return their paths."""
-    write_tree(folder, files)
-    for path in [folder, *folder.rglob("*")]:
-        os.chmod(path, 0o755 if path.is_dir() else 0o644)
-    return {name: str(folder / name) for name in files}
 
 
 @cache
@@ -40,18 +32,23 @@ def worker_setup(grading: Grading, question: Question) -> Setup:
     submission, suite, loading = grading.submission, grading.suite, grading.loading
     with loading.lock:
         folders, data = _readable_data(suite.dataset, suite.data_folder, suite.recording.fingerprint)
+        answer_folders, answers = grading.answers.paths(submission.answers.contents)
+    root = PurePosixPath(suite.config.root_of(question))
     probes = suite.folder / PROBES
     return Setup(
         files=dict(submission.files),
         own=list(submission.own),
         unusable=dict(submission.unusable),
         notebooks=dict(submission.notebooks),
-        linked={f"{suite.config.files.data_folder}/{name}": path for name, path in data.items()},
-        shared_folders=folders,
+        linked={f"{suite.config.files.data_folder}/{name}": path for name, path in data.items()}
+        | {str(root / name): path for name, path in answers.items()},
+        shared_folders=folders + answer_folders,
         starter_paths=dict(submission.starter_paths),
         skipped=loading.skipped(),
         runs_optional=loading.runs_optional,
-        root=suite.config.root_of(question),
+        root=str(root),
+        other_roots=suite.config.roots_of(question)[1:],
+        suite_folder=f"{suite.folder}{os.sep}",
         question=question.name,
         probes=_compiled(probes.read_bytes() if probes.exists() else b""),
         rules=[rule for rule in suite.config.rules if rule.targets],

@@ -1,10 +1,15 @@
 """A few bytes that tell whether two calls had the same arguments, up to the rounding in which machines differ."""
 
 import math
+from pathlib import PurePath
 from typing import Any
 
 import numpy as np
 import xxhash
+
+from mlgrade.judge.student import Call
+from mlgrade.values.arrays import Raw
+from mlgrade.values.kinds import classify
 
 _GROUPS = 32
 _RTOL = 1e-5
@@ -30,6 +35,8 @@ def sketch(arguments: object) -> Sketch:
 
     def add(value: Any) -> None:
         match value:
+            case PurePath():  # the folders above it differ between machines
+                add(value.name)
             case dict():
                 add(sorted(value.items(), key=lambda pair: repr(pair[0])))
             case set() | frozenset():
@@ -38,7 +45,7 @@ def sketch(arguments: object) -> Sketch:
                 digest.update(f"[{len(value)}".encode())
                 for part in value:
                     add(part)
-            case float() | complex() | np.generic() | range():
+            case float() | complex() | np.generic():
                 add(np.asarray(value))
             case np.ndarray() if value.dtype.kind in "fc":
                 digest.update(f"~{value.shape}".encode())
@@ -48,10 +55,16 @@ def sketch(arguments: object) -> Sketch:
             case np.ndarray() if value.dtype.kind in "biu" and value.ndim:
                 digest.update(f"#{value.shape}".encode())
                 digest.update(np.ascontiguousarray(value, np.int64).data)
+            case np.ndarray() if value.dtype.kind in "mM":
+                add(value.astype(np.int64))
             case np.ndarray():
                 add(value.tolist())
             case None | int() | str() | bytes():
                 digest.update(ascii(value).encode())
+            case Raw():
+                add(value.array)
+            case _ if kind := classify(value)[0]:
+                add(kind.parts(value))
             case _:
                 digest.update(b"object")
 
@@ -59,6 +72,10 @@ def sketch(arguments: object) -> Sketch:
     if len(groups) > _GROUPS:
         groups[_GROUPS - 1 :] = [np.concatenate(groups[_GROUPS - 1 :])]
     return [digest.hexdigest(), [_summary(group) for group in groups]]
+
+
+def sketch_call(call: Call) -> Sketch:
+    return sketch([call.args, call.kwargs])
 
 
 def are_alike(one: Sketch, other: Sketch) -> bool:

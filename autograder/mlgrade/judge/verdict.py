@@ -68,8 +68,8 @@ def _score(run: CheckRun, failure: Failure | None) -> tuple[float, Failure | Non
 
 def _about_loading(run: CheckRun, check: Check, subject: str, grading: Grading) -> str:
     """What happened at the top level to the names that a failing test used."""
-    submission, root = grading.submission, grading.suite.config.root_of(run.test.question)
-    if advice := submission.what_became_of(root, subject, check.outcome is Outcome.NOT_IMPLEMENTED):
+    submission, roots = grading.submission, grading.suite.config.roots_of(run.test.question)
+    if advice := submission.what_became_of(roots, subject, check.outcome is Outcome.NOT_IMPLEMENTED):
         return advice
     lacking = [
         submission.locate(*key[:2])
@@ -81,16 +81,26 @@ def _about_loading(run: CheckRun, check: Check, subject: str, grading: Grading) 
     return ""
 
 
+def _about_arguments(run: CheckRun, check: Check) -> str:
+    if not (run.overwriting and check.outcome in (Outcome.WRONG, Outcome.PARTIAL)):
+        return ""
+    return f"{run.overwriting.name} changed an argument, which may be the cause. Work on a copy."
+
+
 def _explained(check: Check, run: CheckRun, failure: Failure, grading: Grading) -> Check:
     check = replace(check, problem=failure.problem, staff_note=failure.staff_note, trace=failure.trace)
     if run.blocked_by or failure.outcome is Outcome.GRADER_ERROR:
         return replace(check, blocked_by=run.blocked_by.title if run.blocked_by else "")
     call = failure.call or str(run.last_call or "")
-    subject = decorators.read(run.test.function, "about") or (run.last_call.name if run.last_call else "")
-    root = grading.suite.config.root_of(run.test.question)
-    check.location = failure.location or grading.submission.find_definition(root, subject)
+    subject = (
+        decorators.read(run.test.function, "about") or failure.about or (run.last_call.name if run.last_call else "")
+    )
+    roots = grading.suite.config.roots_of(run.test.question)
+    check.location = failure.location or grading.submission.find_definition(roots, subject)
     check.hint, check.call = (
-        " ".join(filter(None, [failure.hint, _about_loading(run, check, subject, grading)])),
+        " ".join(
+            filter(None, [failure.hint, _about_arguments(run, check), _about_loading(run, check, subject, grading)])
+        ),
         subject,
     )
     if check.public:

@@ -84,6 +84,13 @@ class Workers:
 
     @contextmanager
     def _start(self, seconds: float | None, seed: int | None, calls: Calls | None = None) -> Iterator[Student]:
+        modules = self._grading.suite.config.modules_of(self._current().test.question)
+        with self._connect(seconds, seed, calls) as connection:
+            yield Student(connection.send, modules, connection.seconds)
+
+    def _connect(
+        self, seconds: float | None = None, seed: int | None = None, calls: Calls | None = None
+    ) -> "closing[Connection]":
         run, options = self._current(), self._grading.options
 
         def allowance() -> Allowance:
@@ -92,17 +99,8 @@ class Workers:
                 limit, run.deadline, self._capacity.worker_mb, lambda: self._is_dropped() or options.is_cancelled()
             )
 
-        with closing(
-            Connection(
-                self._grading,
-                self._capacity.loaded,
-                self._current,
-                allowance,
-                options.seed if seed is None else seed,
-                calls,
-            )
-        ) as line:
-            yield Student(line.send, line.seconds)
+        seed = options.seed if seed is None else seed
+        return closing(Connection(self._grading, self._capacity.loaded, self._current, allowance, seed, calls))
 
     def map(
         self, work: Callable[[Student, Item], Value], items: Iterable[Item], seconds: float | None = None

@@ -119,17 +119,15 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
             self._output_came.wait_for(lambda: self._drained >= self._printed or self._stopped, timeout=0.5)
         return re.split(rf"Fatal Python error|{re.escape(_DUMP)}", self._tail.decode(errors="replace"))[0]
 
-    def call(
-        self, request: list[Any], keep: Callable[[Any], wire.Token], resolve: Callable[[wire.Token], Any]
-    ) -> Returned | Raised:
+    def call(self, request: list[Any]) -> Returned | Raised:
         if self._stopped:
             raise self._stopped
         self.monitor.in_call = True
         cause = ""
         try:
-            wire.dump(request, self._process.requests, keep)
+            wire.dump(request, self._process.requests)
             try:
-                while not isinstance(reply := self._receive(resolve), Returned | Raised):
+                while not isinstance(reply := self._receive(), Returned | Raised):
                     if isinstance(reply, KillingItself):
                         self._killing_itself = reply
                     elif (answer := self._on_event(reply)) is not None:
@@ -144,9 +142,9 @@ class Worker(contextlib.AbstractContextManager["Worker"]):
             self.monitor.in_call = False
         raise self._stop(cause)
 
-    def _receive(self, resolve: Callable[[wire.Token], Any]) -> Reply:
+    def _receive(self) -> Reply:
         most = self.monitor.allowance.memory_mb * 2**20
-        message = wire.load(self._process.replies, resolve, wire.MAX_HEADER_BYTES, most)
+        message = wire.load(self._process.replies, wire.MAX_HEADER_BYTES, most)
         reply: Reply = msgspec.convert(message, Reply)
         return reply
 
@@ -209,7 +207,7 @@ def run_chore(launcher: Launcher, setup: Setup, name: str, *args: object) -> Any
     allowance = Allowance(seconds=120, deadline=time.monotonic() + 600, memory_mb=setup.memory_mb)
     with Worker.start(launcher, setup, allowance, on_event=lambda event: None) as worker:
         try:
-            reply = worker.call(["worker", [name], args, {}], wire.refuse, lambda token: token)
+            reply = worker.call(["chore", name, args])
         except Stopped as stopped:
             raise UsageError(f"The worker for the check `{name}` {stopped.cause}.") from None
     if not isinstance(reply, Returned):

@@ -14,12 +14,14 @@ from mlgrade import wire
 from mlgrade.course.config import PROBES
 from mlgrade.worker.protocol import Event, Habit, HabitSeen, Place, Reply
 
+_MOST_PIECES = 10_000
+
 
 class Channel:
     """It uses descriptors of its own, so that nothing which the student reads, prints or closes disturbs it."""
 
     def __init__(self, pipes: list[int]) -> None:
-        self._kept: list[object] = []
+        self.suite_folder = ""
         self._own_files: dict[str, str] = {}
         self.is_loading = self.is_sending = self.shows_loading = False
         self._incoming, self._outgoing = os.fdopen(os.dup(pipes[0]), "rb"), os.fdopen(os.dup(pipes[1]), "wb")
@@ -36,6 +38,7 @@ class Channel:
         for standard in (1, 2):
             os.dup2(self.output, standard)
         self.pid, self.printed_bytes = os.getpid(), 0
+        self.printed: list[tuple[int, bytearray]] = []  # since the last call ended
         self._lock = threading.RLock()
         self._reported: set[str] = set()
 
@@ -48,8 +51,18 @@ class Channel:
                 stream.flush()
         return self.printed_bytes
 
+    def keep_printed(self, stream: int, piece: bytes) -> None:
+        if not (self.printed and self.printed[-1][0] == stream):
+            self.printed.append((stream, bytearray()))
+        self.printed[-1][1].extend(piece)
+
+    def take_printed(self) -> list[tuple[int, bytes]]:
+        self.flush_output()
+        printed, self.printed = self.printed[:_MOST_PIECES], []
+        return [(stream, bytes(piece)) for stream, piece in printed]
+
     def receive(self) -> Any:
-        return wire.load(self._incoming, resolve=lambda token: self._kept[token.index])
+        return wire.load(self._incoming)
 
     def send(self, reply: Reply) -> None:
         message = {"type": type(reply).__name__} | {key: getattr(reply, key) for key in reply.__struct_fields__}
@@ -57,13 +70,9 @@ class Channel:
             with self._lock:
                 self.is_sending = True
                 try:
-                    wire.dump(message, self._outgoing, self._keep, wire.MAX_HEADER_BYTES)
+                    wire.dump(message, self._outgoing, wire.MAX_HEADER_BYTES)
                 finally:
                     self.is_sending = False
-
-    def _keep(self, value: object) -> wire.Token:
-        self._kept.append(value)
-        return wire.Token(len(self._kept) - 1, type(value).__name__)
 
     def report(self, event: Event) -> None:
         """Sent at once, so that a later crash cannot lose it."""
@@ -76,12 +85,18 @@ class Channel:
             self.report(HabitSeen(habit, place))
 
     def know_files(self, folder: Path, own: list[str]) -> None:
+        self._folder = str(folder)
         self._own_files = {str(folder / name): name for name in own}
+
+    def is_in_submission(self, path: str) -> bool:
+        return self._folder in path
 
     def own_name(self, filename: str) -> str | None:
         return self._own_files.get(filename)
 
     def suite_name(self, filename: str) -> str | None:
+        if self.suite_folder and filename.startswith(self.suite_folder):
+            return filename.removeprefix(self.suite_folder).replace(os.sep, "/")
         return filename if filename == PROBES else None
 
     def place_among(self, innermost_first: Iterable[tuple[str, int]]) -> Place | None:

@@ -8,7 +8,9 @@ import traceback
 from pathlib import Path
 
 from mlgrade import wire
+from mlgrade.failure import Failure
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.links import class_name
 from mlgrade.worker.protocol import Raised, Reason, StatementKey
 
 
@@ -69,6 +71,8 @@ def describe_error(error: BaseException, seen: BaseException, channel: Channel, 
         missing_name=name or "",
         is_from_loading=error is not seen,
         was_refused=any(isinstance(one, PermissionError) for one in (error, error.__context__)),
+        lineage=[class_name(kind) for kind in type(error).__mro__ if issubclass(kind, Exception)],
+        hint=error.hint if isinstance(error, Failure) else "",
         trace=" > ".join(f"{Path(file).name}:{line}" for file, line in frames[-8:]),
     )
     for file, line in frames:

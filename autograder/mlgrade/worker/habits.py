@@ -10,7 +10,6 @@ import random
 import signal
 import sys
 import threading
-import zlib
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib.machinery import ModuleSpec, PathFinder
@@ -25,7 +24,6 @@ from mlgrade.worker.processes import adapt_multiprocessing
 from mlgrade.worker.protocol import FigureShown, HabitSeen, KillingItself, Place
 from mlgrade.worker.rules import Watcher
 
-_MAX_WATCHED_BYTES = 2**20
 _OPENCV_WINDOWS = """namedWindow destroyWindow destroyAllWindows moveWindow resizeWindow setWindowTitle
 setWindowProperty startWindowThread setMouseCallback createTrackbar"""
 _SPAWNS = {"os.fork", "os.system", "os.posix_spawn", "subprocess.Popen"}
@@ -33,13 +31,6 @@ _SPAWNS = {"os.fork", "os.system", "os.posix_spawn", "subprocess.Popen"}
 
 def _no_input(*_: object) -> NoReturn:
     raise EOFError("input() waits for a person, and there is none during grading")
-
-
-def fingerprints(arguments: list[Any]) -> list[int]:
-    """Enough to notice that an array was written to, or that a list grew or shrank."""
-    small_arrays = (item for item in arguments if isinstance(item, np.ndarray) and item.nbytes <= _MAX_WATCHED_BYTES)
-    lists = (item for item in arguments if isinstance(item, list))
-    return [*(zlib.crc32(array.tobytes()) for array in small_arrays), *map(len, lists)]
 
 
 def _without_monitor_thread(bars: Any) -> None:
@@ -134,11 +125,6 @@ class Habits:
 
     def _is_own(self, pid: int) -> bool:
         return pid in (0, self._channel.pid) or (sys.platform != "win32" and pid == os.getpgrp())
-
-    def report_mutation(self, function: Any) -> None:
-        code = getattr(function, "__code__", None)
-        if place := code and self._channel.place_among([(code.co_filename, code.co_firstlineno)]):
-            self._channel.report(HabitSeen("mutates", place))
 
     def after_call(self) -> None:
         place, self._spawned_at = self._spawned_at, None

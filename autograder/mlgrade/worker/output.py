@@ -29,6 +29,7 @@ class _Sink(io.RawIOBase):
         if channel.printed_bytes < MAX_PRINTED and (channel.shows_loading or not channel.is_loading):
             size = os.write(channel.output, data[: MAX_PRINTED - channel.printed_bytes])
             channel.printed_bytes += size
+            channel.keep_printed(self._number, bytes(data[:size]))
             if channel.printed_bytes >= MAX_PRINTED:
                 channel.report_habit("prints")
         return size
@@ -41,7 +42,6 @@ class _Stream(io.TextIOWrapper):
 
 def take_over_output(channel: Channel) -> None:
     sys.stdout, sys.stderr = (
-        _Stream(io.BufferedWriter(_Sink(channel, number)), "utf-8", "replace", line_buffering=True)
-        for number in (1, 2)
+        _Stream(io.BufferedWriter(_Sink(channel, number)), "utf-8", "replace", line_buffering=True) for number in (1, 2)
     )
     sys.__stdout__, sys.__stderr__ = sys.stdout, sys.stderr  # type: ignore[misc]

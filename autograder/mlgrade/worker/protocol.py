@@ -10,8 +10,10 @@ from mlgrade.notebook.layout import Layout
 SUBMISSION = "submission"
 Place = tuple[str, int]
 StatementKey = tuple[str, int, int]  # a top-level statement's file, line and column
-Habit = Literal["prints", "show", "chdir", "loader", "pool", "process", "mutates", "path"]
+Habit = Literal["prints", "show", "chdir", "loader", "pool", "process", "path"]
 Reason = Literal["raised", "slow", "crashed", "memory", "optional"]  # for abandoning a statement
+# Of changes to a call's arguments: the test sees them; only later calls do; or nobody does.
+Sharing = Literal["show", "hide", "copy"]
 
 
 class Layers(Struct, frozen=True):
@@ -46,6 +48,8 @@ class Setup(Struct, kw_only=True):
     root: str = "."
     question: str = ""
     probes: bytes = b""  # compiled, by the judge
+    suite_folder: str = ""  # where the judge has the files that the suite's functions come from
+    other_roots: list[str] = []
     rules: list[Rule] = []
     seed: int = 0
     memory_mb: int = 1024
@@ -54,11 +58,21 @@ class Setup(Struct, kw_only=True):
     judge_pid: int = 0
 
 
-class Returned(Struct, tag=True):
-    """`printed_bytes` is how much has been printed so far, which may still be on its way."""
+class Packed(Struct, tag=True):
+    """Comes before the end of a test's call: its result, its changes to arguments, and what it printed."""
 
-    value: Any
+    value: Any = None
+    changes: list[Any] = []
+    printed: list[tuple[int, bytes]] = []
+    has_changed_arguments: bool = False
+
+
+class Returned(Struct, tag=True):
+    """`value` is a chore's. `printed_bytes` is how much has been printed so far, which may still be on its way."""
+
+    value: Any = None
     printed_bytes: int = 0
+    released: list[int] = []
 
 
 class Raised(Struct, tag=True):
@@ -79,7 +93,10 @@ class Raised(Struct, tag=True):
     is_from_loading: bool = False
     was_refused: bool = False  # by the system, though a library may have raised an error of its own for that
     trace: str = ""
+    lineage: list[str] = []  # its class and those above it
+    hint: str = ""  # from a check that the suite's function made in the worker
     printed_bytes: int = 0
+    released: list[int] = []
 
 
 class RuleSeen(Struct, tag=True):
@@ -146,7 +163,8 @@ class Prompt(Struct, tag=True):
 
 
 Event = (
-    StatementStarted
+    Packed
+    | StatementStarted
     | LoadingEnded
     | Abandoned
     | Lacks

@@ -1,4 +1,4 @@
-"""Seeing which functions the student's own code calls.
+"""Seeing what the student's own code calls and imports, and where it loops.
 
 Each `f(x)` in their files becomes `watch(f)(x)`. So a call is judged by the object called, however it was
 named, and calls that libraries make are never seen.
@@ -6,21 +6,24 @@ named, and calls that libraries make are never seen.
 
 import ast
 import builtins
+import dis
 import functools
+import importlib
 import inspect
 import pickle
 import pkgutil
 import sys
+import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from types import BuiltinMethodType, CodeType, MethodType, ModuleType
 from typing import Any
 
-from mlgrade.course.config import Rule
+from mlgrade.course.config import IMPORT, LOOP, Rule
 from mlgrade.worker.channel import Channel
 from mlgrade.worker.protocol import Place, RuleSeen
 
-_WATCH = "__mlgrade_watch__"
+_WATCH, _LOOP = "__mlgrade_watch__", "__mlgrade_loop__"
 _CALL_THEIR_ARGUMENT = {
     "map",
     "starmap",
@@ -36,19 +39,24 @@ _Match = tuple[Rule, str]
 Breach = tuple[str, str, Place | None]  # a rule's name, the target that was called, and where
 
 
-def instrument(tree: Any) -> Any:
+def instrument(tree: Any, with_loops: bool = False) -> Any:
     tree = pickle.loads(pickle.dumps(tree))  # a copy, several times quicker than deepcopy
     for node in [node for node in ast.walk(tree) if isinstance(node, ast.Call)]:
         match node:
             case ast.Call(ast.Name(name) | ast.Attribute(attr=name), [ast.Name() | ast.Attribute(), *_]):
                 node.args[0] = _watched(node.args[0], node) if name in _CALL_THEIR_ARGUMENT else node.args[0]
         node.func = _watched(node.func, node)
+    for loop in list(ast.walk(tree)) if with_loops else ():
+        if isinstance(loop, ast.For | ast.comprehension):
+            loop.iter = _watched(loop.iter, loop.iter, _LOOP)
+        elif isinstance(loop, ast.While):
+            loop.test = _watched(loop.test, loop.test, _LOOP)
     return tree
 
 
-def _watched(callee: ast.expr, call: ast.Call) -> ast.expr:
-    name = ast.copy_location(ast.Name(_WATCH, ast.Load()), call)
-    return ast.copy_location(ast.Call(name, [callee], []), call)
+def _watched(value: ast.expr, place: ast.expr, hook: str = _WATCH) -> ast.expr:
+    name = ast.copy_location(ast.Name(hook, ast.Load()), place)
+    return ast.copy_location(ast.Call(name, [value], []), place)
 
 
 def _resolve(dotted: str) -> object:
@@ -72,6 +80,10 @@ def unresolved(names: list[str]) -> list[str]:
         return _resolve(dotted) is not None
 
     return [name for name in names if not exists(name)]
+
+
+def _is_within(dotted: str, names: list[str]) -> bool:
+    return any(f"{dotted}.".startswith(f"{name}.") for name in names)
 
 
 def _belongs(subject: Any, dotted: str, exactly: bool) -> bool:
@@ -99,7 +111,51 @@ class Watcher:
         self._plain: dict[tuple[str, int, str], tuple[CodeType, ast.AST]] = {}
         # By id, since not everything callable can be hashed; the entry keeps the object alive.
         self._known: dict[int, tuple[object, list[_Match]]] = {}
-        setattr(builtins, _WATCH, self.watch)
+        self.loop_rules = [rule for rule in rules if rule.no_loops]
+        self._import_rules = [rule for rule in rules if rule.only_imports is not None]
+        self._has_reported_loop: set[str] = set()
+        vars(builtins).update({_WATCH: self.watch, _LOOP: self._watch_loop})
+        if self._import_rules:
+            self._import, builtins.__import__ = builtins.__import__, self._watch_import
+
+    def _watch_loop(self, value: Any) -> Any:
+        """A loop counts in a function if it runs there, or in anything of the student's that the function calls."""
+        for rule in self.loop_rules:
+            if self.postponed is None and (self.question not in rule.questions or rule.name in self._has_reported_loop):
+                continue
+            frames = (frame for frame, _ in traceback.walk_stack(sys._getframe(1)))
+            names = (f"{frame.f_globals.get('__name__')}.{frame.f_code.co_qualname}" for frame in frames)
+            if rule.no_loops is True or any(_is_within(name, rule.no_loops or []) for name in names):
+                self._has_reported_loop.update([rule.name] if self.postponed is None else [])
+                self._report(rule, LOOP)
+        return value
+
+    def _watch_import(
+        self, name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+    ) -> Any:
+        module = self._import(name, globals, locals, fromlist, level)
+        caller = sys._getframe(1)
+        is_statement = dis.opname[caller.f_code.co_code[caller.f_lasti]] == "IMPORT_NAME"  # native code imports too
+        if is_statement and not level and self._channel.own_name(caller.f_code.co_filename):
+            self._judge_imports([f"{name}.{part}" for part in fromlist] if fromlist else [name])
+        return module
+
+    def _import_by_call(self, callee: Callable[..., Any], name: str, *args: Any, **kwargs: Any) -> Any:
+        module = callee(name, *args, **kwargs)
+        self._judge_imports([] if name.startswith(".") else [name])
+        return module
+
+    def _judge_imports(self, names: list[str]) -> None:
+        for name in names:
+            package = name.partition(".")[0]
+            home = vars(sys.modules[package]).get("__file__") or next(
+                iter(getattr(sys.modules[package], "__path__", ())), ""
+            )
+            if package not in sys.stdlib_module_names and not self._channel.is_in_submission(home):
+                for rule in self._import_rules:
+                    allowed = [*(rule.only_imports or ()), "mlgrade"]
+                    if not (_is_within(name, allowed) or any(_is_within(one, [name]) for one in allowed)):
+                        self._report(rule, IMPORT)
 
     def remember_plain(self, code: CodeType, tree: ast.AST) -> None:
         for inner in code.co_consts:
@@ -125,6 +181,7 @@ class Watcher:
         bytecode.get_code_object = plain_code_of
 
     def watch(self, callee: Any) -> Any:
+        callee = self._import if self._import_rules and callee is builtins.__import__ else callee
         kind = type(callee)
         if kind is BuiltinMethodType and (owner := callee.__self__) is not None and type(owner) is not ModuleType:
             # A method of a built-in object, such as `list.append`: the commonest call, so the shortest path.
@@ -135,6 +192,8 @@ class Watcher:
             matches = [match for match in by_class if not match[0].call] + self._matches(callee.__func__)
         elif callee is eval or callee is exec:
             return functools.partial(_run_watched, callee)
+        elif self._import_rules and (callee is importlib.import_module or callee is self._import):
+            return functools.partial(self._import_by_call, callee)
         elif kind is functools.partial:
             return functools.partial(self.watch(callee.func), *callee.args, **callee.keywords)
         elif isinstance(callee, type) or hasattr(callee, "__name__"):
@@ -156,7 +215,7 @@ class Watcher:
             matches = [
                 (rule, target)
                 for rule in self._rules
-                for target in rule.targets
+                for target in rule.callees
                 if _belongs(subject, target, exactly=bool(rule.call))
             ]
             known = self._known[id(subject)] = subject, matches

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import cache, reduce
+from functools import cache, partial
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NoReturn
@@ -22,10 +22,12 @@ from mlgrade.worker import boundary, snapshot
 from mlgrade.worker.channel import Channel
 from mlgrade.worker.errors import SuiteMistake, describe_error
 from mlgrade.worker.forks import serve_forks
-from mlgrade.worker.habits import Habits, fingerprints
+from mlgrade.worker.habits import Habits
+from mlgrade.worker.links import WorkerLinks
 from mlgrade.worker.loading.finder import Finder
 from mlgrade.worker.loading.statements import TopLevel
-from mlgrade.worker.protocol import SUBMISSION, Returned, Setup
+from mlgrade.worker.operators import OPERATORS, read
+from mlgrade.worker.protocol import SUBMISSION, Packed, Raised, Returned, Setup, Sharing
 from mlgrade.worker.rules import unresolved
 from mlgrade.worker.trace import start_tracing, trace_suite
 
@@ -55,8 +57,10 @@ class _Session:
         sys.dont_write_bytecode = True
         sys.argv[1:] = []
         sys.path.insert(0, str(self._root))
+        sys.path += [str(self._folder / root) for root in setup.other_roots]
         vars(mlgrade)["check"] = lambda *_, **__: None  # students leave the call in their notebooks
         channel.know_files(self._folder, setup.own)
+        channel.suite_folder = setup.suite_folder
         channel.shows_loading = setup.observing.debug
         self._top = TopLevel(setup, self._folder, channel)
         self._top.watcher.question = setup.question
@@ -72,6 +76,8 @@ class _Session:
             start_tracing(channel, every_line=setup.observing.trace == "lines")
         Finder(self._top)
         self._probes = cache(self._load_probes)
+        self._links = WorkerLinks()
+        self._released: list[int] = []
         self._snapshot: snapshot.Snapshot | None = None
 
     def _load_probes(self) -> ModuleType:
@@ -95,49 +101,68 @@ class _Session:
                 self._snapshot = snapshot.Snapshot(self._scratch)
         return bool(self._snapshot)
 
-    def _target(self, origin: Any, names: list[str]) -> Callable[..., Any]:
-        """`origin` is the name of a place to look, or a list of one object that an earlier call returned."""
-        match origin:
-            case "student":
-                start, names = importlib.import_module(names[0]), names[1:]
-            case "probes":
-                start = self._probes()
-                if not hasattr(start, names[0]):
-                    raise SuiteMistake(f"{PROBES} has no function `{names[0]}`")
-            case "worker":
-                chores: dict[str, Callable[..., Any]] = {
-                    "write_files": self._write_files,
-                    "load": self._load,
-                    "seed": self._habits.seed,
-                    "canary": boundary.canary,
-                    "unresolved": unresolved,
-                }
-                return chores[names[0]]
-            case [start]:
-                pass
-        return reduce(getattr, names, start)  # type: ignore[return-value]
+    def _chore(self, name: str, args: list[Any]) -> Any:
+        chores: dict[str, Callable[..., Any]] = {
+            "write_files": self._write_files,
+            "load": self._load,
+            "seed": self._habits.seed,
+            "canary": boundary.canary,
+            "unresolved": unresolved,
+        }
+        return chores[name](*args)
 
-    def _answer(self, origin: Any, names: list[str], args: list[Any], kwargs: dict[str, Any]) -> None:
+    def _function(self, action: str, subject: Any) -> Any:
+        match action:
+            case "read":
+                return partial(read, subject)
+            case "operate":
+                return OPERATORS[subject]
+            case "probe" if not hasattr(self._probes(), subject):
+                raise SuiteMistake(f"{PROBES} has no function `{subject}`")
+            case "probe":
+                return getattr(self._probes(), subject)
+        return subject
+
+    def _call(self, action: str, request: Any, changes: list[Any], released: list[int], sharing: Sharing) -> None:
+        """Sends the result. The changes to arguments are sent after an error too."""
+        links, value = self._links, None
+        subject, args, keywords = links.receive(changes, request)
+        for number in released:
+            links.forget(number)
+        try:
+            value = self._function(action, subject)(*args, **dict(keywords))
+            self._habits.after_call()
+        finally:
+            changed = [] if action == "read" else links.changed()
+            changes = links.pack_changes(changed if sharing == "show" else [])
+            printed = self._channel.take_printed()
+            self._channel.send(Packed(links.pack_result(value), changes, printed, bool(changed)))
+            if changed and sharing == "hide":
+                links.keep_to_itself(changed)
+            self._released = links.treat_as_copies(changed) if changed and sharing == "copy" else []
+
+    def _answer(self, request: list[Any]) -> None:
+        reply: Returned | Raised = Returned()
+        self._released = []
         try:
             self._habits.return_to(self._top.directory)
-            function = self._target(origin, names)
-            before = fingerprints(args) if origin == "student" else None
-            value = function(*args, **kwargs)
-            # A function that returns nothing is meant to work in place.
-            if before and value is not None and before != fingerprints(args):
-                self._habits.report_mutation(function)
-            self._habits.after_call()
-            self._channel.send(Returned(value, self._channel.flush_output()))
+            if request[0] == "chore":
+                reply = Returned(self._chore(*request[1:]))
+            else:
+                self._call(*request)
         except BaseException as error:
             self._examine(error)
-            raised = describe_error(self._top.cause_of(error), error, self._channel, self._folder)
-            self._channel.send(msgspec.structs.replace(raised, printed_bytes=self._channel.flush_output()))
+            reply = describe_error(self._top.cause_of(error), error, self._channel, self._folder)
+        request.clear()  # or it would count as holding the arguments
+        reply.released = self._released + self._links.sweep(may_drop_pinned=False)
+        reply.printed_bytes = self._channel.flush_output()
+        self._channel.send(reply)
 
     def serve(self) -> NoReturn:
         self._channel.send(Returned(None))
         with suppress(EOFError, ConnectionError):
             while os.getpid() == self._channel.pid and not self._snapshot:
-                self._answer(*self._channel.receive())
+                self._answer(self._channel.receive())
         if self._snapshot and os.getpid() == self._channel.pid:
             serve_forks(self._channel.as_socket(), self._serve_as_fork, self._snapshot.restore_files)
         _leave(0)

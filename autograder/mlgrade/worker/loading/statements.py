@@ -106,7 +106,9 @@ class TopLevel:
         if not self.setup.rules:
             return plain
         self.watcher.remember_plain(plain, tree)
-        watched: CodeType = compile(instrument(tree), path, mode, flags, dont_inherit=True)
+        watched: CodeType = compile(
+            instrument(tree, bool(self.watcher.loop_rules)), path, mode, flags, dont_inherit=True
+        )
         return watched
 
     def prepare(self, nodes: Iterable[ast.stmt], path: str, namespace: Namespace, flags: int = 0) -> list[Statement]:
