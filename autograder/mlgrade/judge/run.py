@@ -17,7 +17,7 @@ from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.intake.members import Refusal
 from mlgrade.intake.submission import Submission
-from mlgrade.intake.take_in import take_in
+from mlgrade.judge.attempts import best_attempt
 from mlgrade.judge.events import Finished
 from mlgrade.judge.grading import Grading
 from mlgrade.judge.lazy_torch import importing_torch_lazily
@@ -56,8 +56,7 @@ class Grader:
     def grade(self, upload: Path, options: Options) -> Result:
         started, suite = time.monotonic(), self.suite
         try:
-            submission = take_in(upload, suite.config, suite.recording.stencil, options.name_is_known)
-            result = self.judge(submission, options)
+            result = best_attempt(upload, suite, options.name_is_known, lambda work: self.judge(work, options))
         except Refusal as refusal:
             result = self.empty_result()
             result.refusal = str(refusal)
