@@ -52,6 +52,7 @@ class Files(Section, frozen=True):
     data_folder: str = "data"
     public: list[Name] = []
     load_once: list[Name] = []
+    were_globs: bool = False  # set once they have been turned into names
 
     def __post_init__(self) -> None:
         for key in ("editable", "given", "locked", "public"):

@@ -41,13 +41,17 @@ def _expanded(config: Config, solution: Path) -> Files:
             taken.update(found)
     lists["given"] += dict.fromkeys(name for name in unmarked if name not in taken)
     try:
-        return replace(config.files, **lists)
+        return replace(config.files, were_globs=True, **lists)
     except ValueError as error:
         raise UsageError(f"assignment.toml: {error}.") from None
 
 
 def _is_marked(file: Path) -> bool:
     return file.is_file() and b"SOLUTION" in file.read_bytes()
+
+
+def file_list(config: Config) -> dict[str, bytes]:
+    return {FILE_LIST: msgspec.json.encode(config.files)} if config.files.were_globs else {}
 
 
 def with_file_names(config: Config, suite: Path, solution: Path | None = None) -> Config:
