@@ -21,6 +21,7 @@ from .judge.decorators import (
 )
 from .judge.grade import Grade
 from .judge.handed_in import HandedIn
+from .judge.imported import imported
 from .judge.same_as_reference import same_as_reference
 from .judge.student import Student, probes
 from .judge.workers import Workers
@@ -49,6 +50,7 @@ __all__ = [
     "fail",
     "head_start",
     "hide_errors",
+    "imported",
     "leaderboard",
     "load_weights",
     "mean_squared_error",

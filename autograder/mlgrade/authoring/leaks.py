@@ -14,13 +14,13 @@ _NOT_TEXT = (".jpg", ".jpeg", ".png", ".gz", ".npz", ".npy")
 _IMPORT = re.compile(r"\s*(import|from) ")
 
 
-def _squeeze(text: bytes) -> bytes:
+def squeeze(text: bytes) -> bytes:
     """Without the layout, comment signs and quoting by which a copy may differ, also inside a notebook."""
     return text.replace(b"\\n", b"").replace(b"\\t", b"").translate(None, b" \t\r\n#>\"',\\")
 
 
 def _passages(region: Region) -> Iterator[tuple[int, bytes]]:
-    lines = [b"" if _IMPORT.match(line) else _squeeze(line.encode()) for line in region.lines]
+    lines = [b"" if _IMPORT.match(line) else squeeze(line.encode()) for line in region.lines]
     if TELLING_REGION_LENGTH <= len(whole := b"".join(lines)) < TELLING_LENGTH:
         yield region.start + 1, whole
     for first in (index for index, line in enumerate(lines) if line):
@@ -37,7 +37,7 @@ def _texts(files: Mapping[str, bytes]) -> Iterator[tuple[str, bytes]]:
             with zipfile.ZipFile(BytesIO(content)) as archive:
                 yield from _texts({f"{name}/{inner}": archive.read(inner) for inner in archive.namelist()})
         elif not name.lower().endswith(_NOT_TEXT):
-            yield name, _squeeze(content)
+            yield name, squeeze(content)
 
 
 def refuse_leaks(files: Mapping[str, bytes], regions: Iterable[Region]) -> None:

@@ -40,6 +40,14 @@ def _parse(argv: list[str]) -> argparse.Namespace:
 
     command("new", "Start a small, working assignment.", data=False)
 
+    old = command("import", "Make an assignment of an existing autograder, with its tests unchanged.", data=False)
+    old.add_argument("path", metavar="PATH", type=Path, help="a folder, a zip or a source notebook")
+    old.add_argument("--solution", metavar="DIR", type=Path, help="the reference solution, unless PATH has it")
+    old.add_argument("--starter", metavar="DIR", type=Path, help="the students' starter code, unless PATH has it")
+    old.add_argument(
+        "--hidden", metavar="GLOB", action="append", default=[], help="files of PATH that students must not get"
+    )
+
     grade = command("grade", "Grade one submission.")
     grade.add_argument("path", metavar="PATH", type=Path, help="a folder, an archive or a file")
     grade.add_argument("--json", metavar="FILE", type=Path, help="write Gradescope's results.json here")

@@ -52,7 +52,6 @@ class Files(Section, frozen=True):
     data_folder: str = "data"
     public: list[Name] = []
     load_once: list[Name] = []
-    were_globs: bool = False  # set once they have been turned into names
 
     def __post_init__(self) -> None:
         for key in ("editable", "given", "locked", "public"):
@@ -143,6 +142,7 @@ class HandInRules(Section, frozen=True):
     locked_penalty: Penalty = "note"
     outside_todo_penalty: Penalty = "note"
     whole: bool = False
+    edit_anywhere: bool = False  # for starter code that marks no TODO regions
 
 
 class Late(Section, frozen=True):

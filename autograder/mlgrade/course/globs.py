@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 import msgspec
 from msgspec.structs import replace
 
-from mlgrade.course.config import Config, Files, is_glob
+from mlgrade.course.config import Config, Files, is_glob, read_toml
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree
 
@@ -41,7 +41,7 @@ def _expanded(config: Config, solution: Path) -> Files:
             taken.update(found)
     lists["given"] += dict.fromkeys(name for name in unmarked if name not in taken)
     try:
-        return replace(config.files, were_globs=True, **lists)
+        return replace(config.files, **lists)
     except ValueError as error:
         raise UsageError(f"assignment.toml: {error}.") from None
 
@@ -50,8 +50,9 @@ def _is_marked(file: Path) -> bool:
     return file.is_file() and b"SOLUTION" in file.read_bytes()
 
 
-def file_list(config: Config) -> dict[str, bytes]:
-    return {FILE_LIST: msgspec.json.encode(config.files)} if config.files.were_globs else {}
+def file_list(config: Config, toml: Path) -> dict[str, bytes]:
+    """`config` has names already; `toml` is the file that it was read from."""
+    return {FILE_LIST: msgspec.json.encode(config.files)} if read_toml(toml, Config).files.has_globs else {}
 
 
 def with_file_names(config: Config, suite: Path, solution: Path | None = None) -> Config:
