@@ -13,10 +13,12 @@ from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, write_tree
 
 
-def without_secrets(name: str, content: bytes, source: str) -> tuple[bytes, list[Region]]:
+def without_secrets(
+    name: str, content: bytes, source: str, placeholder: str | None = None
+) -> tuple[bytes, list[Region]]:
     """A file as students get it, and what was cut out. `source` names it in errors."""
     if name.endswith(".ipynb"):
-        return notebook_stencil(content, source)
+        return notebook_stencil(content, source, placeholder)
     if not name.endswith((".py", ".md")):
         if any(marker.encode() in content for marker in (BEGIN, "BEGIN HIDDEN TESTS")):
             raise UsageError(f"{source}: markers work only in Python, Markdown and notebook files.")
@@ -26,7 +28,7 @@ def without_secrets(name: str, content: bytes, source: str) -> tuple[bytes, list
     except (SyntaxError, UnicodeDecodeError):
         raise UsageError(f"{source}: this is not UTF-8 text. Save it with the encoding UTF-8.") from None
     text, tests = without_secret_tests(text, source)
-    stencil, regions = make_stencil(text, source, markdown=name.endswith(".md"))
+    stencil, regions = make_stencil(text, source, markdown=name.endswith(".md"), placeholder=placeholder)
     return stencil.encode(), tests + regions
 
 
@@ -39,7 +41,7 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
             files[name] = starter
             hidden += answers_in(name, content, starter, source)
             continue
-        files[name], regions = without_secrets(name, content, source)
+        files[name], regions = without_secrets(name, content, source, assignment.config.stencil.placeholder)
         has_tasks = any(region.task for region in regions)
         if name in assignment.config.files.editable and not has_tasks:
             raise UsageError(f"{source} is editable but has no `# {BEGIN}` region, so all of it would be handed out.")

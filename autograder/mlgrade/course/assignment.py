@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mlgrade.course.config import Config, read_toml
+from mlgrade.course.globs import file_list, with_file_names
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree
 
@@ -25,7 +26,8 @@ class Assignment:
         for course in [start, *start.parents]:
             names = sorted(path.parent.name for path in (course / SUITES).glob(f"*/{CONFIG}"))
             if name in names:
-                return cls(name, course, read_toml(course / SUITES / name / CONFIG, Config))
+                config = read_toml(course / SUITES / name / CONFIG, Config)
+                return cls(name, course, with_file_names(config, course / SUITES / name, course / "solution" / name))
             if names:
                 raise UsageError(f"There is no assignment {name!r} in {course}. There are: {', '.join(names)}.")
         raise UsageError(f"Found no {SUITES / name / CONFIG} in {start} or above. Run this in the course folder.")
@@ -56,4 +58,5 @@ class Assignment:
     def suite_files(self) -> dict[str, bytes]:
         """What grading needs of the suite, which leaves out the variants and the releases."""
         files, others = list_tree(self.suite).items(), ("right/", "wrong/", f"{RELEASES}/")
-        return {name: path.read_bytes() for name, path in files if not name.startswith(others)}
+        contents = {name: path.read_bytes() for name, path in files if not name.startswith(others)}
+        return contents | file_list(self.config, self.suite / CONFIG)

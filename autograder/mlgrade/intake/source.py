@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from functools import lru_cache
 
+from mlgrade.intake.placeholders import is_placeholder, open_answers
 from mlgrade.notebook.cells import has_same_code
 
 _GAP = "__student_part__"
@@ -40,6 +41,7 @@ def open_todos(source: bytes) -> Iterator[tuple[int, str]]:
     for node in sorted(raises, key=lambda node: node.lineno):
         if task := _open_task(node):
             yield node.lineno, task
+    yield from open_answers(tree, source) if tree else ()
 
 
 def text_constants(source: bytes) -> dict[str, str]:
@@ -85,16 +87,14 @@ class _Essence(ast.NodeTransformer):
                 return None
             case ast.Expr(value=ast.Constant(str())):
                 return None
-            case ast.Expr(value=ast.Constant(value)) if value is ... and self.with_gaps:
-                return ast.Expr(ast.Name(_GAP))
-            case ast.Raise() if self.with_gaps and _open_task(node):
+            case _ if self.with_gaps and is_placeholder(node):
                 return ast.Expr(ast.Name(_GAP))
             case ast.Assign(targets=[ast.Name(name)]) | ast.AnnAssign(target=ast.Name(name)) if name in self.settings:
                 return ast.Expr(ast.Name(name))
             case ast.Constant():
                 node.kind = None
             case ast.If(orelse=[_, *_]):  # or an `if` written into a given `else` would print as `elif`
-                node.orelse.insert(0, ast.Pass())
+                node.orelse.insert(0, ast.Expr(ast.Name("pass")))
         return self.generic_visit(node)
 
 

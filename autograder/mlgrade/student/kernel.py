@@ -15,6 +15,7 @@ import msgspec
 from mlgrade import scratch
 from mlgrade.course.assignment import CONFIG
 from mlgrade.course.config import Config, read_toml
+from mlgrade.course.globs import with_file_names
 from mlgrade.course.suite import CHECKS
 from mlgrade.errors import UsageError
 from mlgrade.student import live_notebook
@@ -66,7 +67,7 @@ def _told_plainly() -> Iterator[None]:
 
 def _locate(folder: Folder) -> tuple[Path, Config]:
     found = find_folder(Path(folder).expanduser() if folder else _set_up.folder if _set_up else None)
-    return found, read_toml(found / CHECKS / CONFIG, Config)
+    return found, with_file_names(read_toml(found / CHECKS / CONFIG, Config), found / CHECKS)
 
 
 def _live_files(folder: Path, config: Config) -> tuple[dict[str, bytes], int]:

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from mlgrade import scratch
 from mlgrade.course.assignment import CONFIG
 from mlgrade.course.config import Config, read_toml
+from mlgrade.course.globs import with_file_names
 from mlgrade.course.releases import MANIFEST, Manifest
 from mlgrade.course.suite import CHECKS, RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
@@ -45,7 +46,7 @@ class Workspace:
     @classmethod
     def find(cls, start: Path | None = None) -> "Workspace":
         folder = find_folder(start)
-        checks, config = folder / CHECKS, read_toml(folder / CHECKS / CONFIG, Config)
+        checks, config = folder / CHECKS, with_file_names(read_toml(folder / CHECKS / CONFIG, Config), folder / CHECKS)
         dataset, data = checks / "dataset.py", folder / config.files.data_folder
         if dataset.exists() and not data.is_dir():
             raise UsageError(f"{data} is missing. Unpack it again from the assignment's zip.")
