@@ -1,9 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
-TORCH := $(shell grep -o 'torch==[0-9.]*' pyproject.toml)
+LOCK := requirements.lock
+TORCH := $(shell grep '^torch==' $(LOCK))
+EVERYTHING := -e '.[assignments,staff,dask,review,dev]'
 READY := .venv/installed
 PEERS := build/peers
 NAMES := $(notdir $(wildcard autograder/suites/*))
+ON_OLDEST ?= judge evidence blame feedback rules wire loading notebooks student releases batch lms data
+NEEDS_MORE := numba or OpenCV or fork_can_train or digits_reference
 # Set DATA= to use the real data in place of the stand-ins.
 DATA ?= --stand-in
 
@@ -11,15 +15,20 @@ DATA ?= --stand-in
 cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
 	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
 
-.PHONY: setup demo lint test verify mutants fresh clean-root class browser bench
+.PHONY: setup lock oldest platforms windows demo lint test verify mutants fresh clean-root class browser bench
 
 setup: $(READY)
 
-$(READY): pyproject.toml
+$(READY): pyproject.toml $(LOCK)
 	$(PYTHON) -m venv .venv
 	$(call cpu_torch,$(BIN))
-	$(BIN)/pip install -q --disable-pip-version-check -e '.[assignments,dask,review,dev]'
+	$(BIN)/pip install -q --disable-pip-version-check -c $(LOCK) $(EVERYTHING)
 	touch $@
+
+# Writes down what .venv has. To move to a newer version of a package, install it there first.
+lock:
+	$(BIN)/pip install -q --disable-pip-version-check $(EVERYTHING)
+	$(BIN)/python tools/pins.py lock > $(LOCK).new && mv $(LOCK).new $(LOCK)
 
 demo: $(READY)
 	$(BIN)/mlgrade grade pytorch solution/pytorch --stand-in
@@ -43,6 +52,23 @@ mutants: $(READY)
 
 fresh: $(READY)
 	FRESH_INSTALL=1 $(BIN)/pytest -q --timeout=1800 autograder/tests/test_assignments.py autograder/tests/test_guide.py
+
+# The harness, and a notebook's kernel, on the lowest versions that pyproject.toml allows.
+oldest: $(READY)
+	$(PYTHON) -m venv --clear build/oldest
+	$(BIN)/python tools/pins.py oldest > build/oldest/pins.txt
+	build/oldest/bin/pip install -q --disable-pip-version-check --only-binary=:all: -r build/oldest/pins.txt -e .
+	build/oldest/bin/pytest -q -k 'not ($(NEEDS_MORE))' $(patsubst %,autograder/tests/test_%.py,$(ON_OLDEST))
+	FRESH_INSTALL=1 $(BIN)/pytest -q --timeout=1800 autograder/tests/test_kernel.py
+
+# Whether each assignment's packages can be installed on each system and Python. Installs nothing.
+platforms: $(READY)
+	$(PYTHON) -m venv build/uv && build/uv/bin/pip install -q --disable-pip-version-check uv
+	$(BIN)/python tools/check_platforms.py build/uv/bin/uv $(NAMES)
+
+# Needs wine and micromamba.
+windows: $(READY)
+	tools/windows/run.sh build/windows
 
 clean-root: $(READY)
 	$(BIN)/mlgrade verify pytorch solution $(DATA)

@@ -50,14 +50,14 @@ def _next_allowed(limits: Submissions, counted: list[datetime], now: datetime) -
     return max([now, *waits])
 
 
-def _which_counted(limits: Submissions, previous: list[Previous]) -> dict[datetime, bool]:
+def _which_counted(limits: Submissions, others: list[Previous], now: datetime) -> dict[datetime, bool]:
     """Where no ledger says, a zero may have been a grader error, and the student has the benefit of the doubt."""
     known: dict[datetime, bool] = {}
-    for one in previous:
+    for one in others:  # in a regrade, later ones too
         if ledger := _ledger(one.results):
             known |= {**dict(ledger.earlier), one.submission_time: ledger.counts}
     verdicts, counted = {}, list[datetime]()
-    for one in previous:
+    for one in (one for one in others if one.submission_time < now):
         time, was_graded = one.submission_time, one.points > 0
         if one.results:
             was_graded = _extra(one.results).get("status") not in _UNCOUNTED
@@ -83,8 +83,9 @@ class Standing:
 
     @classmethod
     def of(cls, limits: Submissions, now: datetime, zone: tzinfo | None, previous: list[Previous]) -> "Standing":
-        before = sorted((one for one in previous if one.submission_time < now), key=lambda one: one.submission_time)
-        return cls(limits, now, zone or now.tzinfo, before, _which_counted(limits, before))
+        others = sorted(previous, key=lambda one: one.submission_time)
+        before = [one for one in others if one.submission_time < now]
+        return cls(limits, now, zone or now.tzinfo, before, _which_counted(limits, others, now))
 
     @property
     def _counted(self) -> list[datetime]:

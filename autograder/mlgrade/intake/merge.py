@@ -8,6 +8,7 @@ import re
 import symtable
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from mlgrade.intake.source import parse
@@ -34,6 +35,11 @@ class _Edit(NamedTuple):
 
     def clashes_with(self, other: "_Edit") -> bool:
         return self[:2] == other[:2] or (self.start < other.end and other.start < self.end)
+
+    def has_inserted(self, other: "_Edit") -> bool:
+        """Whether these lines begin or end with those that the other puts in at that place."""
+        count, edges = len(other.lines), ((self.start, self.start), (self.end, self.end))
+        return other[:2] in edges and other.lines in (self.lines[:count], self.lines[-count:])
 
 
 def lines_of(name: str, content: bytes) -> list[bytes]:
@@ -87,7 +93,7 @@ def _merge_text(base: bytes, work: bytes, new: bytes) -> Merged:
     own, taken, is_whole = _edits(before, theirs), [], True
     for edit in _line_by_line(_edits(before, after)):
         if not (rivals := [one for one in own if one.clashes_with(edit)]):
-            taken.append(edit)
+            taken += [] if any(one.has_inserted(edit) for one in own) else [edit]
             continue
         written = [line.rstrip() for one in rivals for line in one.lines]
         old, fresh = ({line.rstrip() for line in lines} for lines in (before[edit.start : edit.end], edit.lines))
@@ -134,8 +140,11 @@ def _id(cell: Any) -> object:
     return cell.get("id") or cell.metadata.get("id")  # Colab keeps it in the metadata
 
 
-def counterparts(starter: Any, other: Any) -> dict[int, int]:
-    """For each cell of a starter notebook, by index, the cell that it became in another."""
+def _kind(cell: Any) -> object:
+    return cell.cell_type, "DO NOT CHANGE" in cell.source
+
+
+def _recognised(starter: Any, other: Any) -> dict[int, int]:
     pairs = Pairing(cells_of(starter), cells_of(other)).found.items()
     found = {given.number - 1: theirs.number - 1 for given, theirs in pairs}
 
@@ -151,6 +160,21 @@ def counterparts(starter: Any, other: Any) -> dict[int, int]:
     return found
 
 
+def counterparts(starter: Any, other: Any) -> dict[int, int]:
+    """For each cell of a starter notebook, by index, the cell that it became in another.
+
+    What is left between two recognised cells goes by its place, if there are as many on both sides.
+    """
+    found = _recognised(starter, other)
+    anchors = [(-1, -1), *sorted(found.items()), (len(starter.cells), len(other.cells))]
+    for (first, their_first), (last, their_last) in pairwise(anchors):
+        gap, places = range(first + 1, last), range(their_first + 1, their_last)
+        if len(gap) == len(places) and set(places).isdisjoint(found.values()):
+            alike = zip(gap, places, strict=True)
+            found |= {at: place for at, place in alike if _kind(starter.cells[at]) == _kind(other.cells[place])}
+    return found
+
+
 def _merge_notebook(base: bytes, work: bytes, new: bytes) -> Merged:
     """The student's outputs, metadata and own cells stay as they are."""
     before, theirs, after = map(read_notebook, (base, work, new))
@@ -160,7 +184,7 @@ def _merge_notebook(base: bytes, work: bytes, new: bytes) -> Merged:
     in_work, in_new, has_already = (
         counterparts(before, theirs),
         counterparts(before, after),
-        counterparts(after, theirs),
+        _recognised(after, theirs),
     )
     cells: list[list[Any]] = [[], *([cell] for cell in copy.deepcopy(saved["cells"]))]  # each, and what follows it
     is_whole = True

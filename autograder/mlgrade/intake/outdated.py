@@ -8,8 +8,8 @@ from pathlib import PurePosixPath
 
 from mlgrade.course.config import Config
 from mlgrade.course.releases import Edition, History
-from mlgrade.intake.matching import plain_name
-from mlgrade.intake.members import Member
+from mlgrade.intake.contents import form_of
+from mlgrade.intake.members import Member, Refusal
 from mlgrade.intake.merge import closest, counterparts, merge
 from mlgrade.intake.sealed import unseal
 from mlgrade.intake.source import first_edit_outside_todos, is_unchanged
@@ -82,8 +82,11 @@ class Updater:
         outdated = self.restored.union(*(edition.starter for edition in self.history.earlier))
         for name in sorted(outdated & candidates.keys()):
             for member in (member for member in candidates[name] if member not in fresh):
-                is_export = PurePosixPath(plain_name(member.path.name)).suffix == ".py" != PurePosixPath(name).suffix
-                content, note = self._current_form(name, work := member.read(), is_export)
+                try:
+                    work, is_export = member.read(), form_of(member, name) != PurePosixPath(name).suffix
+                except Refusal:  # intake tells the student, if it is needed
+                    continue
+                content, note = self._current_form(name, work, is_export)
                 if content != work:
                     fresh[member] = replace(member, size=len(content), open=lambda now=content: BytesIO(now))  # type: ignore[misc]
                 self.notes += [note] if note and len(candidates[name]) == 1 else []
@@ -112,12 +115,16 @@ class Updater:
                 return current, f"Your {name} is the one from {edition}, so the current one ran in its place."
         return (work, "") if is_locked else self._worked_on(name, work, is_export)
 
+    def _merges(self, name: str, work: bytes) -> list[bytes]:
+        """From each earlier version, since a student may have made some of the course's changes by hand."""
+        versions = earlier_versions(self.history, name, work)
+        return [merge(name, old, work, self.stencil[name]).content for _, old in versions]
+
     def _worked_on(self, name: str, work: bytes, is_export: bool) -> tuple[bytes, str]:
-        base = None if is_export else self._base(name, work)
-        usual = self._with_current_cells(name, work, is_export)
-        merged = (
-            self._with_current_cells(name, merge(name, base[1], work, self.stencil[name]).content) if base else usual
-        )
+        base, usual = None if is_export else self._base(name, work), self._with_current_cells(name, work, is_export)
+        merges = [merge(name, base[1], work, self.stencil[name]).content] if base else []
+        merges = merges or ([] if is_export else self._merges(name, work))
+        merged = next((self._with_current_cells(name, one) for one in merges if one != work), usual)
         kept = self._with_current_cells(name, work, is_export, only_locked=True)
         forms = {Reading.USUAL: usual, Reading.MERGED: merged, Reading.AS_HANDED_IN: kept}
         differing = {reading for reading, form in forms.items() if not is_unchanged(name, usual, form)}
@@ -128,7 +135,7 @@ class Updater:
             return merged, f"{note}differ from yours until you run `mlgrade update`."
         if forms[self.reading] != work:
             note += ". The cells that you left untouched ran in their current form"
-        elif Reading.MERGED not in differing:
+        elif not (base and Reading.MERGED in differing):
             return work, ""
         return forms[self.reading], f"{note}. `mlgrade update` brings in the course's changes."
 
@@ -143,10 +150,8 @@ class Updater:
 
     def excuses(self, name: str, work: bytes) -> bool:
         """Whether what seems an edit outside the TODO regions is the course's own change since."""
-        if not (base := self._base(name, work)):
-            return False
-        old, current = base[1], self.stencil[name]
-        if not _TODO_REGION.search(old):  # another course's starter does not say where its regions are
+        base, settings = self._base(name, work), self.config.files.settings
+        # Another course's starter does not say where its regions are.
+        if base and not (_TODO_REGION.search(base[1]) and first_edit_outside_todos(base[1], work, settings)):
             return True
-        merged, settings = merge(name, old, work, current).content, self.config.files.settings
-        return not all(first_edit_outside_todos(*pair, settings) for pair in ((old, work), (current, merged)))
+        return not all(first_edit_outside_todos(self.stencil[name], one, settings) for one in self._merges(name, work))

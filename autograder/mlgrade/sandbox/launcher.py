@@ -71,6 +71,7 @@ def _environment() -> dict[str, str]:
         "PATH": os.pathsep.join([os.path.dirname(sys.executable), os.defpath]),
         "MLGRADE_WORKER": "1",
         "PYTHONUSERBASE": site.getuserbase(),  # where pip puts what it may not install for everybody
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
         "PYTHONHASHSEED": "0",
         "PYTHONUTF8": "1",
         "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",  # with larger pages a fork costs a sixth less

@@ -26,7 +26,7 @@ def pytest_configure(config: pytest.Config) -> None:
     config.pluginmanager.register(judge)
 
 
-def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter, config: pytest.Config) -> None:
+def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter", config: pytest.Config) -> None:
     result = config.stash[_JUDGE].result()
     deductions = (f"{text.deduction_title(lost)}: {text.deduction_text(lost)}" for lost in result.deductions)
     for line in [*deductions, *map(str, result.notes), *text.staff_lines(result, everything=False)]:

@@ -79,10 +79,11 @@ class _Plan:
         self.merged: list[str] = []
         self.to_read: dict[str, bytes] = {}  # for each clash: the new file, and what changed in it
 
-    def _base(self, name: str, work: bytes, new: bytes) -> bytes | None:
+    def _base(self, name: str, work: bytes) -> bytes | None:
+        """The starter that this folder came with, unless the work was copied in from an earlier one."""
         versions = [content for _, content in earlier_versions(self._new.history, name, work)]
         versions = [*([self._starter[name]] if name in self._starter else []), *versions]
-        return [new, *versions][closest(name, work, [new, *versions])] if versions else None
+        return versions[closest(name, work, versions)] if versions else None
 
     def take(self, name: str, new: bytes) -> None:
         path = self.folder / name
@@ -90,7 +91,7 @@ class _Plan:
             return
         if work is None or name.startswith(f"{CHECKS}/") or digest(work) == self._shipped.get(name):
             self.writes[name] = new
-        elif name in self._new.starter and (base := self._base(name, work, new)) is not None:
+        elif name in self._new.starter and (base := self._base(name, work)) is not None:
             if not (merged := merge(name, base, work, new)).is_whole:
                 self.to_read |= {name: new, f"{name}.diff": _changes(name, base, new)}
             elif merged.content != work:

@@ -79,12 +79,12 @@ class Pip:
         self.python, self._is_quiet = python, is_quiet
         self.complaint = ""
 
-    def _run(self, *arguments: str, show: bool = False) -> subprocess.CompletedProcess[str]:
+    def _run(self, *arguments: str, show: bool = False, **settings: str) -> subprocess.CompletedProcess[str]:
         return subprocess.run(
             [self.python, "-m", "pip", *arguments, "--disable-pip-version-check", "--no-input"],
             stdout=None if show and not self._is_quiet else subprocess.PIPE,
             stderr=subprocess.PIPE,
-            env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+            env=os.environ | {"PYTHONIOENCODING": "utf-8"} | settings,
             encoding="utf-8",
             errors="replace",
         )
@@ -97,10 +97,12 @@ class Pip:
         return not done.returncode
 
     def versions(self, name: str, *options: str) -> list[str]:
-        """Those that have a build for this machine."""
-        done = self._run("index", "versions", name, "--only-binary=:all:", "--retries=1", *options)
-        listed = re.search(r"^Available versions: (.*)", done.stdout, re.MULTILINE)
-        return [version.partition("+")[0] for version in listed[1].strip().split(", ")] if listed else []
+        """Those that have a build for this machine. pip lists them when asked for one that does not exist."""
+        # `pip index versions` would count source archives too.
+        request = "download", f"{name}==0.0.0.0.1", "--only-binary=:all:", "--retries=1"
+        listed = re.search(r"\(from versions: (.*)\)", self._run(*request, *options, PIP_CONSTRAINT=os.devnull).stderr)
+        releases = (version.partition("+")[0] for version in (listed[1].split(", ") if listed else ()))
+        return [version for version in releases if re.fullmatch(r"[\d.]+(post\d+)?", version)]
 
     def installed(self) -> dict[str, str]:
         listed = json.loads(self._run("list", "--format=json").stdout or "[]")
