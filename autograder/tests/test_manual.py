@@ -209,9 +209,9 @@ def test_any_text_is_a_time_or_a_value_error(text):
 def test_changing_a_row_keeps_the_others_and_refuses_a_mistake(tmp_path, manual):
     path, students = Batch(tmp_path, CLASS, manual=manual).out / "manual.csv", [Person("007"), Person("b"), Person("c")]
     with pytest.raises(UsageError, match="needs a reason"):
-        set_cells(path, config(), students, students[1], {"override": "2"})
+        set_cells(path, config(), students, {students[1]: {"override": "2"}})
     assert path.read_text() == manual
-    set_cells(path, config(), students, students[1], {"override": "2", "reason": '=a; "b", c'})
+    set_cells(path, config(), students, {students[1]: {"override": "2", "reason": '=a; "b", c'}})
     batch = Batch(tmp_path, CLASS)
     assert batch.totals == {"007": "17.5", "b": "2", "c": ""} and '=a; "b", c' in batch.grades["b"]["reason"]
     assert next(line for line in manual.splitlines() if "5" in line) in batch.text("manual.csv")

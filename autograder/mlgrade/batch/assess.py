@@ -136,10 +136,10 @@ def _assess(class_: Class, student: Person, group: list[Person], result: Result,
     return Assessed(row, result, final, standing_of(row, checksum, result, final, marks), is_untimed)
 
 
-def assess(class_: Class, result_of: Callable[[HandIn], Result]) -> Iterator[Assessed]:
+def assess(class_: Class, result_of: Callable[[HandIn], Result], only: Person | None = None) -> Iterator[Assessed]:
     """One group after another, so that no result need be kept."""
     config, being_marked = class_.config, class_.being_marked
-    for hand_in, group in class_.groups:
+    for hand_in, group in (pair for pair in class_.groups if not only or only in pair[1]):
         result = result_of(hand_in) if hand_in else Result(assignment="", refusal=NOTHING_HANDED_IN)
         result = replace(result, assignment=config.title, parts=config.rubric)
         for student in group:

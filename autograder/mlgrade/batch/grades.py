@@ -1,6 +1,6 @@
 """One student's grade: the autograder's result, the late policy and the staff's marks, put together."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -45,6 +45,7 @@ class Row:
     concerns: list[str]
     remarks: list[str]
     is_held: bool = False
+    unfinished: Sequence[str] = ()  # the concerns that a look cannot settle
 
     @property
     def exported(self) -> float | None:
@@ -188,13 +189,14 @@ def make_row(
     remarks += ["Total overridden."] if marks.override is not None else []
     remarks += [f"Staff: {marks.reason}"] if marks.reason else []
     unmarked = [name for name in being_marked if name not in marks.points and marks.override is None]
+    unfinished = concerns if final.status.is_provisional else []
     if unmarked and not final.status.is_provisional:
-        status = UNMARKED
-        concerns.append(f"No points yet for {', '.join(unmarked)}.")
+        status, unfinished = UNMARKED, [f"No points yet for {', '.join(unmarked)}."]
+        concerns += unfinished
     if final.status is Status.GRADER_ERROR:
-        return Row(student, points, None, None, status, concerns, remarks)
+        return Row(student, points, None, None, status, concerns, remarks, unfinished=unfinished)
     deducted = None if marks.override is not None else max(0, sum(filter(None, points.values())) - final.score)
-    return Row(student, points, deducted, final.score, status, concerns, remarks, bool(holds))
+    return Row(student, points, deducted, final.score, status, concerns, remarks, bool(holds), unfinished)
 
 
 def absent_row(student: Person, config: Config, is_settled: Callable[[str], bool]) -> Row:

@@ -1,6 +1,7 @@
 """manual.csv: what the staff add to the autograder's results. A batch makes it once, and then only reads it."""
 
 import difflib
+import itertools
 import re
 import unicodedata
 from dataclasses import dataclass, field
@@ -198,16 +199,19 @@ def _filled(row: list[str]) -> int:
     return sum(map(bool, row))
 
 
-def set_cells(path: Path, config: Config, students: list[Person], student: Person, cells: dict[str, str]) -> None:
-    """Changes one student's row, and only if the sheet is then still right."""
+def set_cells(path: Path, config: Config, students: list[Person], changes: dict[Person, dict[str, str]]) -> None:
+    """Changes only these students' rows, and only if the sheet is then still right."""
     table, directory = _table(path), Directory(students)
     names = _column_names(table, config)
-    added = [name for name in cells if name not in names and cells[name]]
-    theirs = [number for number, row in table.rows.items() if directory.find(row[names.index("id")]) is student]
-    number = max(theirs, key=lambda number: _filled(table.rows[number]), default=len(table.records) + 1)
-    cells = cells if theirs else {"id": student.id, "name": student.name} | cells
-    old = [*table.rows.get(number, [""] * len(names))[: len(names)], *[""] * len(added)]
-    rows = {number: [cells.get(name, cell) for name, cell in zip([*names, *added], old, strict=True)]}
+    added = list({name: None for cells in changes.values() for name in cells if name not in names and cells[name]})
+    fullest_last = sorted(table.rows, key=lambda number: _filled(table.rows[number]))
+    numbers = {directory.find(table.rows[number][names.index("id")]): number for number in fullest_last}
+    rows, unused = {}, itertools.count(len(table.records) + 1)
+    for student, cells in changes.items():
+        number = numbers.get(student) or next(unused)
+        old = [*table.rows.get(number, [""] * len(names))[: len(names)], *[""] * len(added)]
+        cells = cells if student in numbers else {"id": student.id, "name": student.name} | cells
+        rows[number] = [cells.get(name, cell) for name, cell in zip([*names, *added], old, strict=True)]
     if added:  # a header that is repeated further down must stay the same as the first
         repeats = [n for n, text in enumerate(table.records, 1) if text == table.records[table.header_number - 1]]
         rows |= {repeat: [*table.header, *added] for repeat in repeats}

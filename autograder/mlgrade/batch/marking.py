@@ -115,28 +115,56 @@ def read_marking(out: Path, students: list[Person]) -> Marking:
     return marking
 
 
-def _tables(marking: Marking) -> dict[str, list[list[str]]]:
-    return {
-        COMMENTS: [[id, one.question, number_text(one.points), one.text] for id, one in marking.comments.items()],
-        MARKS: [
-            [id, question, number_text(mark.points), " ".join(mark.comments), mark.note, mark.version]
-            for id, marks in marking.marks.items()
-            for question, mark in marks.items()
-        ],
-        SETTLED: [list(one) for one in sorted(marking.settled)],
-    }
+def _lines(marking: Marking, name: str) -> list[list[str]]:
+    if name == COMMENTS:
+        return [[id, one.question, number_text(one.points), one.text] for id, one in marking.comments.items()]
+    if name == SETTLED:
+        return [list(one) for one in sorted(marking.settled)]
+    return [
+        [id, question, number_text(mark.points), " ".join(mark.comments), mark.note, mark.version]
+        for id, marks in marking.marks.items()
+        for question, mark in marks.items()
+    ]
 
 
 def marks_lock(out: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(out / ".marks.lock", timeout=30)
 
 
-@contextmanager
-def changing(out: Path, students: list[Person]) -> Iterator[Marking]:
-    """The marks as the files have them now. Changes are saved at the end, before anybody else can make one."""
-    with marks_lock(out):
-        before = _tables(marking := read_marking(out, students))
-        yield marking
-        for name, rows in _tables(marking).items():
-            if rows != before[name]:
-                write_atomically(out / name, csv_bytes([[_FORMAT], _COLUMNS[name], *rows], bom=True))
+class MarkFiles:
+    """For a program that stays open while others, and people, change the files too."""
+
+    def __init__(self, out: Path, students: list[Person]) -> None:
+        self._out, self._students = out, students
+        self._known: tuple[dict[str, bytes], Marking] = {}, Marking()
+
+    def _current(self) -> tuple[dict[str, bytes], Marking]:
+        contents = {name: (self._out / name).read_bytes() for name in _COLUMNS if (self._out / name).exists()}
+        if contents != (known := self._known)[0]:
+            known = self._known = contents, read_marking(self._out, self._students)
+        return known
+
+    def read(self) -> Marking:
+        """It is shared, so it must not be changed."""
+        return self._current()[1]
+
+    @contextmanager
+    def changing(self) -> Iterator[Marking]:
+        """Changes are saved at the end, before anybody else can make one."""
+        with marks_lock(self._out):
+            contents, old = self._current()
+            new = Marking(dict(old.comments), {id: dict(marks) for id, marks in old.marks.items()}, set(old.settled))
+            yield new
+            changed = {
+                COMMENTS: new.comments != old.comments,
+                MARKS: new.marks != old.marks,
+                SETTLED: new.settled != old.settled,
+            }
+            written = {
+                name: csv_bytes([[_FORMAT], _COLUMNS[name], *_lines(new, name)], bom=True)
+                for name in changed
+                if changed[name]
+            }
+            for name, content in written.items():
+                write_atomically(self._out / name, content)
+            self._known = contents | written, new

@@ -72,8 +72,10 @@ class Directory:
                 self._loose[id].add(student)
 
     def find(self, id: str) -> Person | None:
+        if id in self._exact:
+            return self._exact[id]
         alike = self._loose.get(_loose(id), set())
-        return self._exact.get(id) or (next(iter(alike)) if len(alike) == 1 else None)
+        return next(iter(alike)) if len(alike) == 1 else None
 
 
 def enrol(downloaded: list[Person], listed: list[Person], lms: str) -> list[Person]:

@@ -37,12 +37,15 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 
+    def path_of(self, key: str) -> Path:
+        return self._folder / f"{key}.json"
+
     def save(self, key: str, result: Result) -> None:
-        write_atomically(self._folder / f"{key}.json", json.dumps(msgspec.to_builtins(result)).encode())
+        write_atomically(self.path_of(key), json.dumps(msgspec.to_builtins(result)).encode())
 
     def load(self, key: str) -> Result | None:
         try:
-            return msgspec.convert(json.loads((self._folder / f"{key}.json").read_bytes()), Result)
+            return msgspec.convert(json.loads(self.path_of(key).read_bytes()), Result)
         except (FileNotFoundError, ValueError):
             return None
 

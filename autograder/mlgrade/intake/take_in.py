@@ -28,6 +28,7 @@ from mlgrade.notebook.convert import Converted, convert
 from mlgrade.notebook.document import NotANotebook
 from mlgrade.notebook.exported import uses_ipython
 from mlgrade.notebook.layout import Layout
+from mlgrade.notebook.written import blank_answers
 from mlgrade.result import Deduction, Note
 
 
@@ -168,7 +169,9 @@ def _as_python(submission: _Draft, config: Config, name: str, handed_in: str, or
     if not (is_expected or handed_in.endswith(".ipynb") or uses_ipython(content, lambda: parse(content))):
         return
     try:
-        converted = convert(handed_in, submission.files.pop(name), original if is_expected else None)
+        converted = convert(handed_in, content := submission.files.pop(name), original if is_expected else None)
+        if is_expected and handed_in.endswith(".ipynb") and name not in submission.unusable:
+            converted.notes.extend(blank_answers(handed_in, content, original))
     except NotANotebook as error:
         if config.files.editable == [name]:
             raise Refusal(f"{handed_in} {error}") from None

@@ -1,0 +1,1 @@
+"""The local page on which staff mark and review a graded class."""
