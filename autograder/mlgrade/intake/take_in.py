@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 
 from mlgrade.course.config import Config, Penalty
+from mlgrade.intake.answer_files import AnswerFiles, read_answer_files
 from mlgrade.intake.contents import OTHER_FORM, form_of, is_undecodable
 from mlgrade.intake.matching import (
     MAX_CANDIDATES,
@@ -46,6 +47,7 @@ class _Draft:
     todos: list[Note] = field(default_factory=list)
     deductions: list[Deduction] = field(default_factory=list)
     absent: list[str] = field(default_factory=list)
+    answers: AnswerFiles = field(default_factory=AnswerFiles)
 
     def penalise(self, rule: str, cost: Penalty, reason: str) -> None:
         if isinstance(remark := penalty(rule, cost, reason), Note):
@@ -75,6 +77,7 @@ def take_in(
         forms = {name: _adopt(submission, config, name, member, updater) for name, member in chosen.items()}
         _note_problems(submission, config, upload.problems, chosen)
         taken = {member for name, found in candidates.items() for member in found if not _may_be_imported(member, name)}
+        submission.answers = read_answer_files(members, config.hand_in.required, matches_pattern)
         helpers = find_helpers(members, chosen, taken | set(chosen.values()))
         helpers = {name: text for name, text in helpers.items() if name not in stencil}
     submission.absent = [name for name in config.files.all if not candidates[name]]
