@@ -35,7 +35,8 @@ from mlgrade.worker.boundary import available_layers
 from mlgrade.worker.protocol import Layers
 
 _GARBAGE_MB = 32
-_PYTEST = """--disable-plugin-autoload --import-mode=importlib --capture=no --tb=short -q -W ignore
+_NO_PLUGINS = "PYTEST_DISABLE_PLUGIN_AUTOLOAD"  # the option for this is only in pytest 8.4
+_PYTEST = """--import-mode=importlib --capture=no --tb=short -q -W ignore
 -p no:cacheprovider -p no:faulthandler -p no:junitxml -p no:doctest -p no:logging -p no:stepwise
 -p no:pastebin -p no:unraisableexception -p no:threadexception"""
 
@@ -129,13 +130,15 @@ def _for_these(grading: Grading, tests: dict[str, Finished], names: set[str]) ->
 @contextlib.contextmanager
 def _importing_from(folder: Path) -> Iterator[None]:
     """Tests may import the suite's own modules. They are forgotten after, so that no grading affects the next."""
-    before, addopts = set(sys.modules), os.environ.pop("PYTEST_ADDOPTS", None)
+    before, settings = set(sys.modules), {name: os.environ.pop(name, None) for name in ("PYTEST_ADDOPTS", _NO_PLUGINS)}
+    os.environ[_NO_PLUGINS] = "1"
     sys.path.insert(0, str(folder))
     try:
         yield
     finally:
         sys.path.remove(str(folder))
-        os.environ.update({"PYTEST_ADDOPTS": addopts} if addopts else {})
+        os.environ.pop(_NO_PLUGINS, None)
+        os.environ.update({name: value for name, value in settings.items() if value})
         for name in set(sys.modules) - before:
             file = vars(sys.modules[name]).get("__file__") or ""
             if file.startswith(f"{folder}{os.sep}") or name.partition(".")[0] in ("public", "hidden"):
