@@ -20,8 +20,12 @@ class Edition(msgspec.Struct, frozen=True):
     name: str
     starter: dict[str, bytes]
 
+    @property
+    def is_packaged(self) -> bool:
+        return self.name.isdigit()
+
     def __str__(self) -> str:
-        return f"release {self.name}" if self.name.isdigit() else f"the starter code `{self.name}`"
+        return f"release {self.name}" if self.is_packaged else f"the starter code `{self.name}`"
 
 
 @dataclass(frozen=True)
@@ -73,7 +77,7 @@ class Releases:
 
     @property
     def latest(self) -> int:
-        return max((int(one.name) for one in self.editions if one.name.isdigit()), default=0)
+        return max((int(one.name) for one in self.editions if one.is_packaged), default=0)
 
     def number_for(self, zip_checksum: str) -> int:
         """The latest release, unless students would now get something else."""

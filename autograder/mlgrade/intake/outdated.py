@@ -1,6 +1,5 @@
 """Work that was built on an earlier release. What the student left untouched is replaced by today's version."""
 
-import re
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from io import BytesIO
@@ -16,7 +15,6 @@ from mlgrade.intake.source import first_edit_outside_todos, is_unchanged
 from mlgrade.notebook.cells import CodeCell, cells_of
 from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
 
-_TODO_REGION = re.compile(rb'NotImplementedError\(\\?"TODO: |# TODO: .*\s+"?\s*\.\.\.')
 
 
 def earlier_versions(history: History, name: str, work: bytes) -> list[tuple[Edition, bytes]]:
@@ -28,7 +26,7 @@ def earlier_versions(history: History, name: str, work: bytes) -> list[tuple[Edi
 
 def _sets_more_work(old: bytes, new: bytes) -> bool:
     """Then what looks like the old starter may be the student's answer."""
-    return bool(_TODO_REGION.search(new)) and b"TODO" not in old
+    return b"TODO" in new and b"TODO" not in old
 
 
 def _changed_cells(old: bytes, new: bytes) -> list[tuple[CodeCell, str]]:
@@ -151,7 +149,7 @@ class Updater:
     def excuses(self, name: str, work: bytes) -> bool:
         """Whether what seems an edit outside the TODO regions is the course's own change since."""
         base, settings = self._base(name, work), self.config.files.settings
-        # Another course's starter does not say where its regions are.
-        if base and not (_TODO_REGION.search(base[1]) and first_edit_outside_todos(base[1], work, settings)):
+        # A registered edition need not say where its regions are.
+        if base and not (base[0].is_packaged and first_edit_outside_todos(base[1], work, settings)):
             return True
         return not all(first_edit_outside_todos(self.stencil[name], one, settings) for one in self._merges(name, work))

@@ -12,7 +12,8 @@ from mlgrade.intake.merge import lines_of
 from mlgrade.notebook.document import rewrite_cells
 
 _SEAL = b"#sealed "
-_TODO = re.compile(rb'\s*(# TODO: .*|raise NotImplementedError\("TODO: .*|\*TODO: .*|\.\.\.)?')
+# What a student's answer replaces.
+_TODO = re.compile(rb'\s*(([\w, ]+= )?[., ]*(# TODO: .*)?|raise NotImplementedError\("TODO: .*|\*TODO: .*|pass)')
 _MOST_BYTES = 2**18
 
 
