@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from mlgrade import as_array, fail, probes
+from mlgrade import Slip, as_array, fail, probes, require, which_mistake
 
 TIED = -1
 BATCH = 50
@@ -34,7 +34,7 @@ def cloud_problem(seed: int, train: int = 200, test: int = 130) -> Problem:
     random = np.random.default_rng(seed)
     tilt = np.linalg.qr(random.normal(size=(64, 64)))[0]
     points = (random.normal(size=(train + test, 64)) * np.linspace(3, 1, 64)) @ tilt + random.uniform(4, 12, 64)
-    labels = random.choice([1, 4, 9], train + test)
+    labels = random.choice([4, 9], train + test)
     return Problem((points[:train], labels[:train]), points[train:], labels[train:])
 
 
@@ -58,7 +58,7 @@ def untied(reference: Any, name: str, problem: Problem, **settings: Any) -> np.n
 
 def differing(predicted: np.ndarray, expected: np.ndarray) -> int:
     """How many labels differ, or 0 if rounding could explain them."""
-    count = int(np.sum((predicted != expected) & (expected != TIED)))
+    count = int(np.sum((predicted != expected) & (expected != TIED) & (predicted != TIED)))
     return count if count > _SLACK * len(expected) else 0
 
 
@@ -66,22 +66,46 @@ def check_labels(
     predicted: np.ndarray, expected: np.ndarray, mistakes: Mapping[str, np.ndarray] | None = None, hint: str = ""
 ) -> None:
     """`mistakes` maps a hint to the labels that its mistake gives."""
+    require(np.isin(predicted, range(10)).all(), "Some predictions are not labels at all.")
+    known = which_mistake(predicted, expected, mistakes or {}, lambda one, other: not differing(other, one))
     if count := differing(predicted, expected):
-        if not np.isin(predicted, range(10)).all():
-            hint = "Some predictions are not labels at all."
-        elif len(set(predicted)) == 1:
-            hint = "One class is always predicted, whatever the input."
-        hint = next((text for text, labels in (mistakes or {}).items() if not differing(predicted, labels)), hint)
+        problem = "Some predicted labels are wrong."
         detail = f"{count} of {len(expected)} differ, not counting tied votes."
-        fail("Some predicted labels are wrong.", hint=hint, detail=detail)
+        if len(set(predicted)) == 1:
+            hint = "One class is always predicted, whatever the input."
+        elif known:
+            raise Slip(problem, known, detail)
+        fail(problem, hint=hint, detail=detail)
 
 
 def check_votes(student: Any, reference: Any, name: str, problem: Problem, k: int, **settings: Any) -> None:
     expected = untied(reference, name, problem, k=k, **settings)
     mistakes = {
         f"With k={k}, these are the labels that k={other} gives.": untied(reference, name, problem, k=other, **settings)
-        for other in dict.fromkeys([1, 3, k - 1, k + 1])
-        if other not in (0, k)
+        for other in (1, 3)
     }
     hint = "Each of the k nearest has one vote, and the most common label wins."
     check_labels(predict(student, name, problem, k=k, **settings), expected, mistakes, hint)
+
+
+def check_components(student: Any, reference: Any, problem: Problem, **settings: int) -> None:
+    """Without settings, for the defaults."""
+    (train, labels), mean = problem.train, problem.train[0].mean(axis=0)
+    count, spread = settings.get("components", 25), train.std(axis=0) + 1e-9
+
+    def labels_for(components=count, **changes):
+        return untied(reference, "PCAKNNClassifier", problem._replace(**changes), components=components, k=3)
+
+    mistakes = {
+        "One component too many is used.": labels_for(count + 1),
+        "One component too few is used.": labels_for(count - 1),
+        "All 64 dimensions are used.": labels_for(64),
+        # With its mirror image, the cloud has mean zero and the axes of an uncentred SVD.
+        "The SVD is of data that was not centred.": labels_for(train=(np.r_[train, -train], np.r_[labels, labels])),
+        "The training images are centred, but new images are not.": labels_for(images=problem.images + mean),
+        "New images are centred, but the training images are not.": labels_for(images=problem.images - mean),
+        "The pixels are rescaled.": labels_for(train=(train / spread, labels), images=problem.images / spread),
+    }
+    hint = "Check the centring, which factor of the SVD holds the directions, and that nothing is rescaled."
+    predicted = predict(student, "PCAKNNClassifier", problem, len(problem.images), **settings)
+    check_labels(predicted, labels_for(), mistakes, hint)

@@ -78,9 +78,11 @@ def without(layers: list[np.ndarray], index: int) -> list[np.ndarray]:
 def check_cnn_parameters(student: Any, classes: int = 10) -> tuple[int, int]:
     """Returns the n to pass and the width that it gives, which differ where the student fixed the width."""
     asked = student.run(probes.cnn_widths, images(50))[-1]
-    shapes = run_network(student, "CNNClassifier", 50, n=asked, classes=classes)["shapes"]
+    shapes = student.run(probes.shapes, "CNNClassifier", n=asked, classes=classes)
     n = next((n for n in (5, 10) if (n, 1, 5, 5) in shapes), asked)
-    check_parameters(shapes, cnn_shapes(n, classes), optional=((n,), (2 * n,), (n, 14, 14), (2 * n, 7, 7)))
+    # A convolution may have a bias for each channel, for each position, for both, or just one.
+    biases = ((n,), (2 * n,), (14, 14), (7, 7), (n, 14, 14), (2 * n, 7, 7), ())
+    check_parameters(shapes, cnn_shapes(n, classes), optional=biases)
     return asked, n
 
 

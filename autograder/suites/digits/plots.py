@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mlgrade import as_array, as_number, as_tuple, fail, probes, require
+from mlgrade import Failure, Slip, as_array, as_number, as_tuple, fail, probes, require
 
 Figures = list[dict[str, Any]]
 _LUMINANCE = np.array([0.299, 0.587, 0.114])
@@ -58,9 +58,11 @@ def check_one_of_each(figures: Figures, split: Any) -> None:
     require(len(shown) == 10, f"{len(shown)} images were drawn, not 10.")
     labels = [_label_of(tile, split, ink) for tile in shown]
     if None in labels:
-        is_transposed = all(_label_of(tile.T, split, ink) is not None for tile in shown)
-        fail("An image is not one of the data set's.", hint="The images look transposed." if is_transposed else "")
-    require(len(set(labels)) == 10, "Some digits are missing from the figure.", detail=f"It shows {labels}.")
+        if all(_label_of(tile.T, split, ink) is not None for tile in shown):
+            raise Slip("An image is not one of the data set's.", "The images look transposed.")
+        fail("An image is not one of the data set's.")
+    if len(set(labels)) < 10:
+        raise Slip("Some digits are missing from the figure.", detail=f"It shows {labels}.")
 
 
 def check_grid(figures: Figures, side: int) -> None:
@@ -68,7 +70,8 @@ def check_grid(figures: Figures, side: int) -> None:
     require(len(with_images) == 1, f"The images are in {len(with_images)} figures, not in one.")
     blocks = np.floor_divide(pictures(with_images)[0].shape, side)
     rows, columns = np.multiply(with_images[0]["grid"], blocks)
-    require((rows, columns) == (2, 5), f"The grid is {rows} x {columns}, not 2 rows by 5 columns.")
+    if (rows, columns) != (2, 5):
+        raise Slip(f"The grid is {rows} x {columns}, not 2 rows by 5 columns.")
 
 
 def _ranks(images: Any) -> np.ndarray:
@@ -78,24 +81,32 @@ def _ranks(images: Any) -> np.ndarray:
     return ranks / np.linalg.norm(ranks, axis=1, keepdims=True)
 
 
+def _likeness(weights: Any, images: Any) -> np.ndarray:
+    return np.max([_ranks(one) @ _ranks(images).T for one in weights], axis=0)
+
+
+def drawing_slip(seen: dict[str, Any]) -> str:
+    shown = np.array(tiles(seen["figures"], 28))
+    if _likeness(seen["weights"], shown.swapaxes(1, 2)).max() > 0.99:
+        return "The images look transposed."
+    if _likeness(seen["weights"], -shown).max() > 0.99:
+        return "The sign is flipped."
+    others = (name for name, weights in seen["others"].items() if _likeness([weights], shown).max() > 0.99)
+    return next((f"These are the weights of {name}. Is a variable left from an earlier cell?" for name in others), "")
+
+
 def weight_images(seen: dict[str, Any], unit: str) -> list[np.ndarray]:
     """The images of the first ten units. Any scaling that keeps the order of the weights is accepted."""
-    shown = tiles(seen["figures"], 28)
-
-    def likeness(images: Any) -> np.ndarray:
-        return np.max([_ranks(weights) @ _ranks(images).T for weights in seen["weights"]], axis=0)
-
-    found = likeness(shown).max(axis=1) > 0.99
-    if not found[:10].all():
-        hint = "Check which axis of the weights runs over the pixels, and that scaling keeps their order."
-        if found.any():
-            hint = f"The figure shows {unit} {', '.join(map(str, np.flatnonzero(found)))}, counting from 0."
-        elif likeness([image.T for image in shown]).max() > 0.99:
-            hint = "The images look transposed."
-        elif likeness([-image for image in shown]).max() > 0.99:
-            hint = "The sign is flipped."
-        fail(f"The figure does not show the weights of {unit} 0 to 9.", hint=hint)
-    return [shown[index] for index in likeness(shown)[:10].argmax(axis=1)]
+    shown, problem = tiles(seen["figures"], 28), f"The figure does not show the weights of {unit} 0 to 9."
+    likeness = _likeness(seen["weights"], shown)
+    found = likeness.max(axis=1) > 0.99
+    if found[:10].all():
+        return [shown[index] for index in likeness[:10].argmax(axis=1)]
+    if found.any():
+        raise Slip(problem, f"The figure shows {unit} {', '.join(map(str, np.flatnonzero(found)))}, counting from 0.")
+    if hint := drawing_slip(seen):
+        raise Slip(problem, hint)
+    fail(problem, hint="Check which axis of the weights runs over the pixels, and that scaling keeps their order.")
 
 
 def mentions_accuracy(output: dict[str, Any], percent: float) -> bool:
@@ -121,7 +132,7 @@ def few_examples(data: Any) -> tuple[Any, Any]:
 
 
 def check_confusion_cell(student: Any, data: Any, cell: str, variable: str) -> tuple[dict[str, Any], float]:
-    """The cell's output and the accuracy. The student's own Confusion is the standard, so its faults cost once."""
+    """The cell's output and the accuracy. A known Confusion takes the student's place, so its faults cost once."""
     images, labels = data.train.images[:1000].reshape(1000, -1), data.train.labels[:1000]
     means = np.array([images[labels == digit].mean(axis=0) for digit in range(10)]) - images.mean(axis=0)
     templates = means / 255 + np.random.default_rng(0).normal(0, 0.15, (3, *means.shape))
@@ -136,4 +147,4 @@ def check_confusion_cell(student: Any, data: Any, cell: str, variable: str) -> t
         return seen, matrix_and_accuracy(result)[1]
     hint = "It is that of the training images." if is_drawn(seen["on train"]) else ""
     hint = "It is that of another classifier." if any(map(is_drawn, seen["of others"])) else hint
-    fail(f"The figure is not the confusion matrix of {variable} on the test images.", hint=hint)
+    raise (Slip if hint else Failure)(f"The figure is not the confusion matrix of {variable} on the test images.", hint)

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import confusion_matrix
 from sklearn.neighbors import KNeighborsClassifier
 
 from mlgrade.worker.figures import FigureData, captured_figures
@@ -69,6 +70,53 @@ def classify(name: str, settings: Seen, train: Examples, images: Array, batch: i
     return _in_batches(classifier, images, batch)
 
 
+def _stand_in_for_knn(kind: Any) -> None:
+    """scikit-learn does the voting. Their own set-up still runs, since other code may read what it stores."""
+    start, learn, vote = kind.__init__, kind.train, kind.__call__
+
+    def __init__(self: Any, k: int = 3, *args: Any, **kwargs: Any) -> None:
+        self._asked_k = k
+        with contextlib.suppress(Exception):
+            start(self, k, *args, **kwargs)
+
+    def train(self: Any, trainData: Any, trainLabels: Any) -> None:
+        self._examples = trainData, trainLabels
+        with contextlib.suppress(Exception):
+            learn(self, trainData, trainLabels)
+
+    def __call__(self: Any, *args: Any, **kwargs: Any) -> Any:
+        k = getattr(self, "k", getattr(self, "_asked_k", None))
+        with contextlib.suppress(Exception):  # what it cannot use goes to their code, whose error they can read
+            return KNeighborsClassifier(k, algorithm="brute").fit(*self._examples).predict(*args, *kwargs.values())
+        return vote(self, *args, **kwargs)
+
+    kind.__init__, kind.train, kind.__call__ = __init__, train, __call__
+
+
+def use_known_knn() -> None:
+    """Both kNN classifiers have their own tests, and need not cost the PCA's points too."""
+    for name in ("kNNClassifier", "kNNClassifierManual"):
+        with contextlib.suppress(KeyError, AttributeError):
+            _stand_in_for_knn(vars(_notebook())[name])
+
+
+def _confusion(images: Array, labels: Array, classifier: Any) -> tuple[Array, float]:
+    predicted = np.concatenate(_in_batches(classifier, images))
+    return confusion_matrix(labels, predicted, labels=range(10), normalize="true"), 100 * np.mean(predicted == labels)
+
+
+def _use_known_confusion() -> None:
+    """Theirs has its own tests. It still runs, in case it draws."""
+    theirs = vars(_notebook()).get("Confusion")
+
+    def Confusion(testData: Array, testLabels: Array, classifier: Any, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.suppress(Exception):
+            theirs(testData, testLabels, classifier, *args, **kwargs)
+        return _confusion(testData, testLabels, classifier)
+
+    vars(_notebook())["Confusion"] = Confusion
+
+
 def classify_with_sklearn(name: str, settings: Seen, train: Examples, images: Array) -> Seen:
     """Also the settings of each scikit-learn model that was fitted."""
     kind = KNeighborsClassifier if name == "kNNClassifier" else LogisticRegression
@@ -98,13 +146,14 @@ def knn_cell(train: Examples, test: Examples) -> Seen:
 
 def pca_cell(train: Examples, test: Examples) -> Seen:
     _give_data(train, test)
+    _use_known_confusion()
     run_cell(notebook := _notebook(), "pca_confusion")
     made = dict(vars(notebook))  # as this cell left them, whatever later cells do
     classifier = made.get("pcaknnClassifier") or notebook.pcaknnClassifier
     return {
         "answer": (made.get("M_pca"), made.get("acc_pca")),
-        "on test": notebook.Confusion(*test, classifier),
-        "on train": notebook.Confusion(*train, classifier),
+        "on test": _confusion(*test, classifier),
+        "on train": _confusion(*train, classifier),
     }
 
 
@@ -124,20 +173,21 @@ def _matcher(templates: Array) -> Any:
 
 
 def confusion_cell(cell: str, variable: str, templates: Array, train: Examples, test: Examples) -> Seen:
-    """The cell's output, beside what the student's own Confusion says about each model and split."""
+    """The cell's output, beside the confusion matrix of each model and split."""
     notebook, train, test = _notebook(), _for_networks(train), _for_networks(test)
     models = dict(zip(MODELS, map(_matcher, templates), strict=True))
     _give_data(train, test)
     give(notebook, **models)
+    _use_known_confusion()
     output = run_cell(notebook, cell)
     kind = vars(notebook).get(MODELS[variable], ())
     renamed = [value for value in vars(notebook).values() if isinstance(value, kind)]
     wanted = models.pop(variable)
     return {
         **output,
-        "on test": [notebook.Confusion(*test, model) for model in [wanted, *renamed]],
-        "on train": notebook.Confusion(*train, wanted),
-        "of others": [notebook.Confusion(*test, model) for model in models.values()],
+        "on test": [_confusion(*test, model) for model in [wanted, *renamed]],
+        "on train": _confusion(*train, wanted),
+        "of others": [_confusion(*test, model) for model in models.values()],
     }
 
 
@@ -147,7 +197,9 @@ def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> S
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, 0.1, 0.5)
     _give_data(_for_networks(train), _for_networks(test))
-    give(_notebook(), **{name: _matcher(np.ones((10, PIXELS))) for name in MODELS} | {variable: model})
+    others = {name: np.random.default_rng(len(name) + ord(name[0])).normal(size=(10, PIXELS)) for name in MODELS}
+    del others[variable]
+    give(_notebook(), **{name: _matcher(weights) for name, weights in others.items()} | {variable: model})
     first = next(parameter for parameter in model.parameters() if PIXELS in parameter.shape)
     before = first.detach().clone()  # a cell may normalise in place, or go on training
 
@@ -156,7 +208,8 @@ def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> S
         return sum(image["pixels"].size for image in images) >= 10 * PIXELS
 
     output = run_cell(_notebook(), cell, has_ten_images, pictures=1)
-    return {**output, "weights": [one.T if len(one) == PIXELS else one for one in (before, first.detach())]}
+    weights = [one.T if len(one) == PIXELS else one for one in (before, first.detach())]
+    return {**output, "weights": weights, "others": others}
 
 
 def _train(model: Any, train: Examples, epochs: int, batch: int) -> None:
@@ -167,24 +220,27 @@ def _train(model: Any, train: Examples, epochs: int, batch: int) -> None:
 
 
 def watch_steps(train: Examples, epochs: int, batch: int) -> Seen:
-    """Each backward pass: the images behind it, the weights that it saw, and whether older gradients remained."""
+    """Each backward pass: the weights that it saw, and the labels behind it."""
     model = _matcher(np.random.normal(0, 0.01, (10, PIXELS)))
     steps, forward = [], model.forward
 
     def watched_forward(x: torch.Tensor) -> torch.Tensor:
         weights, logits = model.weight1.detach().clone(), forward(x)
+        # While all logits are zero, a loss pulls hardest at the true label, whatever was done to the image.
+        logits = logits - logits.detach()
 
-        def note(_: torch.Tensor) -> None:
+        def note(pull: torch.Tensor) -> None:
             is_stale = model.weight1.grad is not None and bool(model.weight1.grad.any())
-            steps.append({"images": x.detach(), "weights": weights, "stale": is_stale})
+            steps.append({"labels": pull.abs().argmax(dim=1), "weights": weights, "stale": is_stale})
 
         if logits.requires_grad:
             logits.register_hook(note)
         return logits
 
     model.forward = watched_forward
-    _train(model, train, epochs, batch)
-    return {"steps": steps, "weights": model.weight1.detach()}
+    with observe_training() as run:
+        _train(model, train, epochs, batch)
+    return {"steps": steps, "weights": model.weight1.detach(), "run": run}
 
 
 def train(name: str, settings: Seen, examples: Examples, epochs: int) -> tuple[Any, Seen]:
@@ -192,9 +248,13 @@ def train(name: str, settings: Seen, examples: Examples, epochs: int) -> tuple[A
     with observe_training() as run:
         _train(model, examples, epochs, BATCH)
     _give_blank_data()  # frees the images, since a further attempt runs beside this worker
-    if run["backward_passes"] and not run["steps"]:  # updated without an optimizer, so the observer cannot tell
-        del run["steps"], run["parameters_changed"]
     return model, run
+
+
+def evaluation_of(model: Any) -> Seen:
+    with observe_training(model) as run:
+        model(np.zeros((BATCH, 1, 28, 28), np.float32))
+    return run
 
 
 def predict(model: Any, images: Array) -> list[Any]:
@@ -209,8 +269,14 @@ def logits(name: str, settings: Seen, images: Array) -> Seen:
         "output": output.detach() if is_tensor else output,
         "has_gradient": is_tensor and output.requires_grad,
         "y": y.detach() if isinstance(y := getattr(model, "y", None), torch.Tensor) else None,
-        "shapes": [tuple(parameter.shape) for parameter in model.parameters() if parameter.requires_grad],
     }
+
+
+def shapes(name: str, **settings: int) -> list[tuple[int, ...]]:
+    model = getattr(_notebook(), name)(**settings)
+    if any(map(torch.nn.parameter.is_lazy, model.parameters())):
+        model.forward(torch.zeros(BATCH, 1, 28, 28))
+    return [tuple(parameter.shape) for parameter in model.parameters() if parameter.requires_grad]
 
 
 def _fitting(parameter: torch.Tensor, array: Array) -> Array | None:
@@ -226,7 +292,8 @@ def logits_with(name: str, settings: Seen, arrays: list[Array], images: Array) -
     model = getattr(_notebook(), name)(**settings).eval()
     parameters, outputs = list(model.parameters()), []
     homes = [[one for one in parameters if _fitting(one, array) is not None] for array in arrays]
-    with torch.no_grad():
+    # Dropout that is left on is told by the accuracy target's test.
+    with torch.no_grad(), mock.patch.object(torch.nn.functional, "dropout", lambda x, *_, **__: x):
         for chosen in itertools.islice(itertools.product(*homes), 16):
             for parameter in parameters:
                 parameter.zero_()
@@ -237,11 +304,10 @@ def logits_with(name: str, settings: Seen, arrays: list[Array], images: Array) -
 
 
 def cnn_widths(images: Array) -> list[int]:
-    """The accepted values of n with which the CNN runs. With none, the error is that of the handout's n."""
+    """The accepted values of n with which the CNN runs; with none, the handout's."""
     widths = []
     for n in (5, 10):
-        with contextlib.suppress(Exception) if n == 5 or widths else contextlib.nullcontext():
-            output = logits("CNNClassifier", {"n": n}, images)["output"]
-            if np.shape(output) == (len(images), 10):
+        with contextlib.suppress(Exception):
+            if np.shape(logits("CNNClassifier", {"n": n}, images)["output"]) == (len(images), 10):
                 widths.append(n)
     return widths or [10]

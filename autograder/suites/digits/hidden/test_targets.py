@@ -51,6 +51,7 @@ class Examiner:
     def score(self, student, model, run):
         order = np.random.default_rng(self.seed).permutation(len(self.data.test.labels))
         predicted = joined(student.run(probes.predict, model, self.data.test.images[order]), len(order))
+        self.grade.check_training(student.run(probes.evaluation_of, model))
         hint = training_hint(run, predicted) or "Try another learning rate or optimizer in train_net."
         return Scored(accuracy(predicted, self.data.test.labels[order]), hint)
 
@@ -70,7 +71,7 @@ def examiner(workers, data, seed, grade):
     return Examiner(workers, data, seed, grade)
 
 
-@weight(3)
+@weight(2)
 @question("train_net")
 @about("digits.DNN.train_net")
 @visibility("visible")

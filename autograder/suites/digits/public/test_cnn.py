@@ -1,7 +1,7 @@
 from networks import check_cnn_layers, check_cnn_parameters, images, run_network
 from plots import check_confusion_cell, mentions_accuracy
 
-from mlgrade import about, needs, probes, weight
+from mlgrade import Failure, about, needs, probes, weight
 
 
 @weight(0.5)
@@ -13,24 +13,28 @@ def test_cnn_runs(student):
 
 @weight(1.5)
 @about("digits.CNNClassifier.__init__")
-@needs(test_cnn_runs)
-def test_cnn_parameters(student):
+def test_cnn_parameters(student, grade):
     """The CNN has the problem's four layers, and as many logits as `classes`."""
     check_cnn_parameters(student)
-    check_cnn_parameters(student, classes=4)
+    try:
+        check_cnn_parameters(student, classes=4)
+    except Failure as failure:
+        if failure.outcome != "wrong":
+            raise
+        grade.slip("`classes` is not followed.", detail=failure.detail)
 
 
 @weight(2)
 @about("digits.CNNClassifier.forward")
-@needs(test_cnn_parameters)
-def test_cnn_layers(student, reference):
+@needs(test_cnn_runs, test_cnn_parameters)
+def test_cnn_layers(student, reference, grade):
     """The CNN applies its layers with the problem's strides and ReLUs."""
-    check_cnn_layers(student, reference)
+    with grade.allowing_slips():
+        check_cnn_layers(student, reference)
 
 
 @weight(1)
 @about("digits.cnn_confusion")
-@needs(test_cnn_runs, "test_confusion_diagonal")
 def test_cnn_confusion_cell(student, data, grade):
     """The answer cell cnn_confusion draws the CNN's confusion matrix and prints its accuracy."""
     output, percent = check_confusion_cell(student, data, "cnn_confusion", "cnnClassifier")

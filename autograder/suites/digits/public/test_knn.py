@@ -1,40 +1,76 @@
 import numpy as np
-from neighbours import Problem, check_votes, digit_problem, predict
+from neighbours import TIED, Problem, check_labels, predict
+from scipy.spatial.distance import cdist
 
 from mlgrade import about, needs, require, weight
 
-# Offsets from the image to classify. Each is the one that some way of measuring would choose.
-NEAREST = 6
-NEIGHBOURS = {
-    2: ((4.2, 0, 0), "This neighbour is nearest in the sum of absolute differences, not in Euclidean distance."),
-    8: ((-2.5, -2.5, -2.5), "This neighbour is nearest in the largest or the signed difference, not in distance."),
-    NEAREST: ((3, -2, 1), ""),
-    5: ((-7, 7, -7), "This is the farthest training image."),
-    9: ((6, 6, 6), "This neighbour has the largest dot product, which is not the smallest distance."),
-}
+NAME = "kNNClassifierManual"
+CALL = f"digits.{NAME}.__call__"
+RANDOM = np.random.default_rng(0)
+# Ten training images with a label each, so that a prediction shows which one was chosen.
+TEN = Problem((RANDOM.uniform(0, 16, (10, 64)), RANDOM.permutation(10)), RANDOM.uniform(0, 16, (80, 64)), None)
+# For each of many images, the labels of its neighbours from near to far.
+RANKED = RANDOM.choice([1, 4, 6, 9], (60, 12))
+SKIPS = "The nearest image is skipped: the positions are off by one. A new image is not its own neighbour."
+FARTHEST = "These are the farthest training images, not the nearest."
 
 
-@weight(2)
-@about("digits.kNNClassifierManual.__call__")
-def test_knn_nearest(student):
+@weight(1)
+@about(CALL)
+def test_knn_runs(student):
+    """kNNClassifierManual gives each image one of the training labels."""
+    predicted = predict(student, NAME, TEN._replace(train=(TEN.train[0], RANKED[0, :10])))
+    hint = "Return labels of the training images, not their positions."
+    require(np.isin(predicted, RANKED[0]).all(), "A prediction is not one of the training labels.", hint=hint)
+    require(len(set(predicted)) > 1, "One class is always predicted, whatever the input.")
+
+
+@weight(2.5)
+@about(CALL)
+@needs(test_knn_runs)
+def test_knn_nearest(student, grade):
     """With k=1, kNNClassifierManual gives the label of the nearest image in Euclidean distance."""
-    train = np.full((len(NEIGHBOURS), 64), 8.0)
-    train[:, :3] += [offset for offset, _ in NEIGHBOURS.values()]
-    labels = np.array(list(NEIGHBOURS))
-    problem = Problem((train, labels), np.vstack([np.full(64, 8.0), train + 0.1]), np.r_[NEAREST, labels])
-    predicted = predict(student, "kNNClassifierManual", problem, k=1)
-    hint = NEIGHBOURS.get(predicted[0], ((), "Return labels of the training images, not their positions."))[1]
-    if len(set(predicted)) == 1:
-        hint = "One class is always predicted, whatever the input."
-    detail = f"Got {predicted.tolist()}, expected {problem.truth.tolist()}."
-    require(np.array_equal(predicted, problem.truth), "A predicted label is wrong.", hint=hint, detail=detail)
+    train, labels = TEN.train
+
+    def by(metric):
+        return labels[cdist(TEN.images, train, metric).argsort()].T
+
+    mistakes = {
+        SKIPS: by("euclidean")[1],
+        FARTHEST: by("euclidean")[-1],
+        "The distance is the sum of absolute differences, not the Euclidean one.": by("cityblock")[0],
+        "The distance is the largest difference, not the Euclidean one.": by("chebyshev")[0],
+        "The distance is an angle, not the Euclidean one.": by("cosine")[0],
+        "The largest dot product is not the smallest distance.": labels[(TEN.images @ train.T).argmax(axis=1)],
+    }
+    with grade.allowing_slips():
+        check_labels(predict(student, NAME, TEN, k=1), by("euclidean")[0], mistakes)
 
 
-@weight(3)
-@about("digits.kNNClassifierManual.__call__")
-@needs(test_knn_nearest)
-def test_knn_votes(student, reference, data):
+def winners(voters):
+    votes = (voters[:, :, None] == np.arange(10)).sum(axis=1)
+    return np.where((votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1, votes.argmax(axis=1), TIED)
+
+
+@weight(2.5)
+@about(CALL)
+@needs(test_knn_runs)
+def test_knn_votes(student, grade):
     """kNNClassifierManual lets the k nearest images vote."""
-    problem = digit_problem(data, 4, wrong_labels=0.6)
-    for k in (3, 7):
-        check_votes(student, reference, "kNNClassifierManual", problem, k)
+    # The neighbours lie on a line, so that every kind of distance puts them in the same order.
+    order = np.random.default_rng(1).permutation(12)
+    train, image = np.full((12, 64), 2.0), np.full((1, 64), 2.0)
+    train[:, 0] += order + 1
+    with grade.allowing_slips():
+        for k in (7, 3):
+            problems = [Problem((train, labels[order]), image, None) for labels in RANKED]
+            predicted = np.concatenate([predict(student, NAME, problem, k=k) for problem in problems])
+            mistakes = {
+                SKIPS: winners(RANKED[:, 1 : k + 1]),
+                FARTHEST: winners(RANKED[:, -k:]),
+                "Only the nearest image votes.": RANKED[:, 0],
+                "Three images vote, whatever k is.": winners(RANKED[:, :3]),
+                "The middle label is taken, not the most common one.": np.median(RANKED[:, :k], axis=1),
+            }
+            hint = "Each of the k nearest has one vote, and the most common label wins."
+            check_labels(predicted, winners(RANKED[:, :k]), mistakes, hint)

@@ -1,8 +1,10 @@
+import contextlib
+
 import numpy as np
 from networks import check_logits, check_parameters, images, mlp_shapes, random_layers, run_network, without
-from plots import exhibit, few_examples, weight_images
+from plots import drawing_slip, exhibit, few_examples, weight_images
 
-from mlgrade import about, assert_close, needs, probes, require, weight
+from mlgrade import Failure, Slip, about, assert_close, needs, probes, require, weight
 
 NAME = "MLPClassifier"
 
@@ -16,17 +18,16 @@ def test_mlp_runs(student):
 
 @weight(1)
 @about("digits.MLPClassifier.__init__")
-@needs(test_mlp_runs)
 def test_mlp_parameters(student):
     """The MLP has two layers with biases, 50 hidden units by default, and the sizes that it is given."""
-    check_parameters(run_network(student, NAME, 50)["shapes"], mlp_shapes())
-    check_parameters(run_network(student, NAME, 50, hidden=12, classes=4)["shapes"], mlp_shapes(784, 12, 4))
+    check_parameters(student.run(probes.shapes, NAME), mlp_shapes())
+    check_parameters(student.run(probes.shapes, NAME, hidden=12, classes=4), mlp_shapes(784, 12, 4))
 
 
 @weight(2)
 @about("digits.MLPClassifier.forward")
-@needs(test_mlp_parameters)
-def test_mlp_layers(student, reference):
+@needs(test_mlp_runs, test_mlp_parameters)
+def test_mlp_layers(student, reference, grade):
     """The MLP computes a layer, a ReLU and a layer."""
     layers = random_layers(mlp_shapes())
 
@@ -40,7 +41,8 @@ def test_mlp_layers(student, reference):
         "The hidden layer's bias is not used.": outputs(reference, without(layers, 1))[0],
         "The last layer's bias is not used.": outputs(reference, without(layers, -1))[0],
     }
-    check_logits(outputs(student, layers), outputs(reference, layers)[0], mistakes)
+    with grade.allowing_slips():
+        check_logits(outputs(student, layers), outputs(reference, layers)[0], mistakes)
 
 
 @weight(0.5)
@@ -55,9 +57,16 @@ def test_mlp_keeps_y(student):
 
 @weight(1)
 @about("digits.mlp_weights")
-@needs(test_mlp_runs)
-def test_mlp_weights_cell(student, data, grade):
+def test_mlp_weights_cell(student, workers, data, grade):
     """The answer cell mlp_weights draws the weights of the first 10 hidden units."""
     seen = student.run(probes.weights_cell, "mlp_weights", "mlpClassifier", *few_examples(data))
     exhibit(grade, seen["figures"])
-    weight_images(seen, "hidden units")
+    try:
+        weight_images(seen, "hidden units")
+    except Slip as slip:
+        # The two cells often share their drawing code, and its mistake has cost the linear weights' points.
+        with workers.start() as other, contextlib.suppress(Failure):
+            linear = other.run(probes.weights_cell, "linear_weights", "linearClassifier", *few_examples(data))
+            if drawing_slip(linear) == slip.hint:
+                return
+        grade.slip(slip.problem, slip.hint)

@@ -1,17 +1,16 @@
-import numpy as np
-from neighbours import check_labels, check_votes, cloud_problem, differing, digit_problem, predict, untied
+from neighbours import check_components, cloud_problem, differing, digit_problem, predict
 from plots import matrix_and_accuracy
 
-from mlgrade import about, accuracy, assert_close, needs, probes, require, weight
+from mlgrade import about, accuracy, assert_close, probes, require, weight
 
 NAME = "PCAKNNClassifier"
 
 
-@weight(1)
+@weight(2)
 @about("digits.PCAKNNClassifier")
-def test_pca_learns(student, data):
+def test_pca_learns(with_known_knn, data):
     """PCAKNNClassifier recognises digits, however many it is given at a time."""
-    problem = digit_problem(data, 5, train=500)
+    student, problem = with_known_knn, digit_problem(data, 5, train=500)
     predicted = predict(student, NAME, problem)
     hint = "Project new images with the mean and the components of the training images."
     together, apart = (predict(student, NAME, problem, batch, k=1) for batch in (len(problem.images), 50))
@@ -21,53 +20,41 @@ def test_pca_learns(student, data):
     require(score >= 0.8, "Too few digits are recognised.", hint=hint, detail=f"Got {score:.0%}, expected 80% or more.")
 
 
-@weight(2.5)
+def on_itself(problem):
+    """The training images as the batch, so that components which are found again for each batch cost only once."""
+    return problem._replace(images=problem.train[0])
+
+
+@weight(2)
 @about("digits.PCAKNNClassifier.train")
-@needs(test_pca_learns)
-def test_pca_components(student, reference):
+def test_pca_components(with_known_knn, reference, grade):
     """PCAKNNClassifier measures distances along the first 25 principal components."""
-    problem = cloud_problem(seed=0)
-    (train, labels), mean = problem.train, problem.train[0].mean(axis=0)
-
-    def labels_for(components=25, **changes):
-        return untied(reference, NAME, problem._replace(**changes), components=components, k=3)
-
-    spread = train.std(axis=0)
-    mistakes = {
-        "26 components are used.": labels_for(26),
-        "24 components are used.": labels_for(24),
-        "All 64 dimensions are used.": labels_for(64),
-        # With its mirror image, the cloud has mean zero and the axes of an uncentred SVD.
-        "The SVD is of data that was not centred.": labels_for(train=(np.r_[train, -train], np.r_[labels, labels])),
-        "The training images are centred, but new images are not.": labels_for(images=problem.images + mean),
-        "New images are centred, but the training images are not.": labels_for(images=problem.images - mean),
-        "The pixels are rescaled.": labels_for(train=(train / spread, labels), images=problem.images / spread),
-    }
-    hint = "Check the centring, which factor of the SVD holds the directions, and that nothing is rescaled."
-    check_labels(predict(student, NAME, problem, components=25, k=3), labels_for(), mistakes, hint)
+    with grade.allowing_slips():
+        check_components(with_known_knn, reference, on_itself(cloud_problem(seed=0, train=300)), components=25, k=3)
 
 
 @weight(1)
 @about("digits.PCAKNNClassifier.__init__")
-@needs(test_pca_components)
-def test_pca_settings(student, reference):
+def test_pca_settings(with_known_knn):
     """PCAKNNClassifier uses the components and the k that it is given."""
-    problem = cloud_problem(seed=1)
-    mistakes = {"`components` is ignored.": untied(reference, NAME, problem, components=25, k=3)}
-    expected = untied(reference, NAME, problem, components=6, k=3)
-    check_labels(predict(student, NAME, problem, components=6, k=3), expected, mistakes)
-    check_votes(student, reference, NAME, problem, k=7, components=6)
+    problem = on_itself(cloud_problem(seed=1))
+    usual, *changed = (
+        predict(with_known_knn, NAME, problem, len(problem.images), components=components, k=k)
+        for components, k in ((25, 3), (6, 3), (25, 7))
+    )
+    for name, predicted in zip(("components", "k"), changed, strict=True):
+        require(differing(predicted, usual), f"Another value of `{name}` changes nothing.")
 
 
 @weight(1)
 @about("digits.pca_confusion")
-@needs(test_pca_learns, "test_confusion_diagonal")
-def test_pca_cell(student, data):
+def test_pca_cell(with_known_knn, data, grade):
     """The answer cell pca_confusion sets M_pca and acc_pca."""
     problem = digit_problem(data, 6, wrong_labels=0.4, train=200, test=100)
-    seen = student.run(probes.pca_cell, problem.train, (problem.images, problem.truth))
+    seen = with_known_knn.run(probes.pca_cell, problem.train, (problem.images, problem.truth))
     answer, expected, on_train = (matrix_and_accuracy(seen[key]) for key in ("answer", "on test", "on train"))
     hint = "It should be that of pcaknnClassifier on the test images."
-    for index, name in enumerate(["M_pca", "acc_pca"]):
-        mistakes = {"It is that of the training images.": on_train[index]}
-        assert_close(answer[index], expected[index], name, hint=hint, mistakes=mistakes)
+    with grade.allowing_slips():
+        for index, name in enumerate(["M_pca", "acc_pca"]):
+            mistakes = {"It is that of the training images.": on_train[index]}
+            assert_close(answer[index], expected[index], name, hint=hint, mistakes=mistakes)

@@ -4,49 +4,57 @@ import numpy as np
 from neighbours import joined
 from plots import check_confusion_cell
 
-from mlgrade import about, accuracy, needs, probes, require, training_hint, weight
+from mlgrade import about, accuracy, probes, require, training_hint, weight
 
-IMAGES, EPOCHS, BATCH = 60, 3, 20
+EPOCHS, BATCH = 3, 2
 
 
 def watch(student, data):
-    """The backward passes of a short run, each with the positions of its images, and the final weights."""
-    images, labels = data.train.images[:IMAGES], data.train.labels[:IMAGES]
-    seen = student.run(probes.watch_steps, (images, labels), EPOCHS, BATCH)
+    """A short run on one image of each digit."""
+    labels, first = np.unique(data.train.labels, return_index=True)
+    seen = student.run(probes.watch_steps, (data.train.images[first], labels), EPOCHS, BATCH)
     require(seen["steps"], "Training did nothing.", hint=training_hint({"backward_passes": 0}))
-    known = images.reshape(IMAGES, -1).astype(float)
-    known /= np.linalg.norm(known, axis=1, keepdims=True)
-    for step in seen["steps"]:
-        step["positions"] = (step["images"].reshape(-1, known.shape[1]) @ known.T).argmax(axis=1)
-    return seen["steps"], seen["weights"]
+    return seen
 
 
-@weight(2)
+@weight(1.5)
 @about("digits.DNN.train_net")
 def test_train_net_updates(student, data):
-    """train_net makes one update for each batch, from that batch's gradients alone."""
-    steps, final = watch(student, data)
-    changes = [not np.array_equal(*pair) for pair in pairwise([*(step["weights"] for step in steps), final])]
-    run = {"parameters_changed": any(changes), "gradients_accumulate": any(step["stale"] for step in steps)}
-    require(not training_hint(run), "The updates are wrong.", hint=training_hint(run))
+    """train_net makes one update for each batch."""
+    seen = watch(student, data)
+    path = [*(step["weights"] for step in seen["steps"]), seen["weights"]]
+    changes = [not np.array_equal(*pair) for pair in pairwise(path)]
+    require(any(changes), "The weights did not change.", hint=training_hint(seen["run"] | {"losses": []}))
     detail = f"They changed after {sum(changes)} of {len(changes)} batches."
-    require(all(changes), "The parameters are not updated after every batch.", detail=detail)
+    # A schedule may begin or end at a rate of zero.
+    require(all(changes[1:-1]), "The parameters are not updated after every batch.", detail=detail)
 
 
 @weight(1)
+@about("digits.DNN.train_net")
+def test_train_net_is_sound(student, data, grade):
+    """Each update uses its own batch's gradients, of a loss on the logits, with one optimizer for all parameters."""
+    seen = watch(student, data)
+    is_stale = any(step["stale"] for step in seen["steps"])
+    require(not is_stale, "The updates are wrong.", hint=training_hint({"gradients_accumulate": True}))
+    grade.check_training(seen["run"], keeps=0)
+
+
+@weight(1.5)
 @about("digits.DNN.train_net")
 def test_train_net_batches(student, data):
     """train_net follows epochs and batchSize, and uses every image once in each epoch."""
-    batches = [step["positions"] for step in watch(student, data)[0]]
-    sizes = sorted({len(batch) for batch in batches})
-    require(sizes == [BATCH], "`batchSize` is not followed.", detail=f"With batchSize={BATCH}, the sizes were {sizes}.")
-    uses = np.bincount(np.concatenate(batches), minlength=IMAGES)
+    batches = [step["labels"] for step in watch(student, data)["steps"]]
+    sizes, uses = sorted({len(batch) for batch in batches}), np.bincount(np.concatenate(batches), minlength=10)
+    is_on_time = len(batches) == EPOCHS * 10 // BATCH  # then a larger batch holds augmented copies
+    detail = f"With batchSize={BATCH}, the sizes were {sizes}."
+    require(sizes == [BATCH] or is_on_time, "`batchSize` is not followed.", detail=detail)
     detail = f"With epochs={EPOCHS}, images were used between {uses.min()} and {uses.max()} times."
     require(uses.min() == uses.max(), "An epoch does not use every image once.", detail=detail)
-    require(uses[0] == EPOCHS, "`epochs` is not followed.", detail=f"With epochs={EPOCHS}, it ran {uses[0]}.")
+    require(is_on_time, "`epochs` is not followed.", detail=f"With epochs={EPOCHS}, it ran {uses[0]}.")
 
 
-@weight(1)
+@weight(0.5)
 @about("digits.DNN.train_net")
 def test_train_net_learns(student, data, grade):
     """A short run of train_net teaches the linear classifier something."""
@@ -62,9 +70,9 @@ def test_train_net_learns(student, data, grade):
     require(score >= 0.25, "The classifier has not learned.", hint=hint, detail=detail)
 
 
-@weight(1)
+@weight(1.5)
 @about("digits.linear_confusion")
-@needs("test_confusion_diagonal")
-def test_linear_confusion_cell(student, data):
+def test_linear_confusion_cell(student, data, grade):
     """The answer cell linear_confusion draws the linear classifier's confusion matrix."""
-    check_confusion_cell(student, data, "linear_confusion", "linearClassifier")
+    with grade.allowing_slips():
+        check_confusion_cell(student, data, "linear_confusion", "linearClassifier")
