@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from mlgrade.checks.arrays import as_array, assert_close
-from mlgrade.checks.mistakes import Slip, which_mistake
+from mlgrade.checks.mistakes import which_mistake
 from mlgrade.errors import UsageError
+from mlgrade.failure import fail
 
 _STEP = 1e-6
 _RTOL, _ATOL = 1e-4, 1e-5  # room for a gradient in float32
@@ -71,7 +72,7 @@ def assert_gradients(
         for other, value in arrays.items():
             could_be = other != name and value.dtype.kind == "f" and value.shape == actual.shape and actual.any()
             if could_be and _matches(actual, layer.gradient(other)):
-                raise Slip(f"The gradient for {name} is wrong.", f"It is the gradient for {other}; check their order.")
+                fail(f"The gradient for {name} is wrong.", hint=f"It is the gradient for {other}; check their order.")
         known = dict(mistakes or {})
         if actual.shape == expected.shape and actual.any():
             known |= {

@@ -24,11 +24,11 @@ def _named(returned, names, function):
     return dict(zip(names, gradients, strict=True))
 
 
-def check_affine(student, names, rows, width_in, width_out):
+def check_affine(student, name, rows, width_in, width_out):
     x, w, grad_y = normal(rows, width_in), normal(width_in, width_out, seed=1), normal(rows, width_out, seed=2)
     inputs = {"x": x, "w": w, "b": np.zeros(width_out)}
     gradients = _named(student.nn.AffineBackward(grad_y, x, w), inputs, "AffineBackward")
-    assert_gradients({name: gradients[name] for name in names}, _affine, inputs, grad_y, batch_size=rows)
+    assert_gradients({name: gradients[name]}, _affine, inputs, grad_y, batch_size=rows)
 
 
 def check_relu(student, *shape):
@@ -40,9 +40,14 @@ def check_relu(student, *shape):
     assert_gradients({"x": grad_x}, lambda x: x.clip(0), {"x": x}, grad_y, batch_size=len(x), mistakes=mistakes)
 
 
-def check_convolution(student, names, image_shape, filter_shape):
-    inputs = {"x": normal(*image_shape), "w": normal(*filter_shape, seed=1)}
-    y = _convolve(**inputs)
-    grad_y = normal(*y.shape, seed=2)
-    gradients = _named(student.run(probes.conv_backward, grad_y, inputs["x"], y, inputs["w"]), inputs, "Conv2DBackward")
-    assert_gradients({name: gradients[name] for name in names}, _convolve, inputs, grad_y, batch_size=len(y))
+def check_convolution(student, grade, names, *shapes):
+    """Each of `shapes` is that of the images and that of the filters."""
+    for name in names:
+        with grade.allowing_slips():
+            for image_shape, filter_shape in shapes:
+                inputs = {"x": normal(*image_shape), "w": normal(*filter_shape, seed=1)}
+                y = _convolve(**inputs)
+                grad_y = normal(*y.shape, seed=2)
+                returned = student.run(probes.conv_backward, grad_y, inputs["x"], y, inputs["w"])
+                gradient = _named(returned, inputs, "Conv2DBackward")[name]
+                assert_gradients({name: gradient}, _convolve, inputs, grad_y, batch_size=len(y))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mlgrade import as_array, assert_close, describe, fail, probes, require
+from mlgrade import as_array, assert_close, fail, probes, require
 
 PIXELS = 48 * 48
 COMPONENTS = (7, 14, 21, 28, 35)
@@ -28,21 +28,6 @@ def kmeans_call(workers, x, components):
     return call
 
 
-def check_kmeans_start(workers, components):
-    x, means = clusters(components)
-    call = kmeans_call(workers, x, components)
-    assert_close(call["x"], x, "the data that KMeans gets", hint="Run it on the samples that mogEM is given.")
-    require(
-        call["K"] == components,
-        "KMeans is asked for another number of means than mogEM is.",
-        hint="Pass K on as it is.",
-        detail=f"Got {describe(call['K'])} when K is {components}.",
-    )
-    with workers.start() as student:
-        start = student.run(probes.starting_means, x, means, call["switch"])
-    assert_close(start, means, "the start of mu", hint="KMeans is called, but EM does not start from its result.")
-
-
 class Pair(NamedTuple):
     """One split's images of each class, uint8 [N, 2304]."""
 
@@ -61,7 +46,7 @@ def overlapping_faces(sizes, pixels, seed):
     return {split: Pair(draw(anger, 115), draw(happy, 140)) for split, (anger, happy) in sizes.items()}
 
 
-def run_q4(code, faces, forgive_em=True, pinned=None):
+def run_q4(code, faces, pinned=None):
     arrays = {}
     for split, pair in faces.items():
         # One face of each other expression, since a loader may count on seven.
@@ -69,7 +54,7 @@ def run_q4(code, faces, forgive_em=True, pinned=None):
         arrays |= {f"inputs_{split}": np.vstack([*pair, pair.anger[:5]]), f"target_{split}": labels}
     np.savez(file := io.BytesIO(), **arrays)
     code.write_files({"../toronto_face.npz": file.getvalue()})
-    return code.run(probes.run_q4, forgive_em, pinned or {})
+    return code.run(probes.run_q4, pinned or {})
 
 
 def _class_of(mixture, training):
@@ -106,3 +91,46 @@ def error_curves(seen):
         curves[split] = points[:, 1]
     is_percent = max(map(max, curves.values())) > 1
     return {split: curve / 100 if is_percent else curve for split, curve in curves.items()}
+
+
+def log_odds(pair):
+    return np.log(len(pair.anger) / len(pair.happy))
+
+
+def _mistakes(faces, wrong, split):
+    """The curves that the usual mistakes would draw for this split."""
+    sizes, odds = {name: sum(map(len, pair)) for name, pair in faces.items()}, log_odds(faces["train"])
+    by_class = wrong(split, odds)
+    errors, rates = by_class.sum(axis=0), by_class / np.c_[[*map(len, faces[split])]]
+    mistakes = {
+        "This is the accuracy, or else the less probable class is chosen.": 1 - errors / sizes[split],
+        "This is the number of errors, not their fraction.": errors / 100,  # read as percent
+        "Only the errors on angry faces are counted.": by_class[0] / sizes[split],
+        "Only the errors on happy faces are counted.": by_class[1] / sizes[split],
+        "This is the error rate of the angry faces alone.": rates[0],
+        "This is the error rate of the happy faces alone.": rates[1],
+        "The two classes' rates are added up; divide all errors by all faces.": rates.sum(axis=0),
+        "Only the last entry is filled in.": errors / sizes[split] * (np.array(COMPONENTS) == COMPONENTS[-1]),
+    }
+    for other in (name for name in CURVES if name != split):
+        mistakes[f"The errors are divided by the size of the {other} split."] = errors / sizes[other]
+        mistakes[f"This is the curve of the {other} split."] = wrong(other, odds).sum(axis=0) / sizes[other]
+    if odds:
+        priors = {
+            "The class priors are left out.": 0,
+            "The class priors are swapped, or have the wrong sign.": -odds,
+            "The priors come from the validation labels, which a classifier cannot know.": log_odds(faces["valid"]),
+            "The priors come from the test labels, which a classifier cannot know.": log_odds(faces["test"]),
+        }
+        mistakes |= {hint: wrong(split, prior).sum(axis=0) / sizes[split] for hint, prior in priors.items()}
+        mistakes["This averages the two classes' rates; divide all errors by all faces."] = rates.mean(axis=0)
+    return mistakes
+
+
+def check_errors(grade, seen, faces, wrong):
+    """`wrong(split, odds)` counts the misjudged faces by class and K, for these prior log-odds of anger."""
+    with grade.allowing_slips(0.4):
+        for split, curve in error_curves(seen).items():
+            expected = wrong(split, log_odds(faces["train"])).sum(axis=0) / sum(map(len, faces[split]))
+            hint, what = "It is not what Bayes' theorem gives with these mixtures.", f"the {CURVES[split]} curve"
+            assert_close(curve, expected, what, atol=1e-3, hint=hint, mistakes=_mistakes(faces, wrong, split))

@@ -1,9 +1,11 @@
 """Checks of the update rule and of a short training run, the same for both networks."""
 
+import contextlib
+
 import numpy as np
 from layers import normal
 
-from mlgrade import accuracy, as_array, assert_close, fail, probes, require, training_hint
+from mlgrade import Failure, accuracy, as_array, assert_close, probes, require, training_hint
 
 NAMES = ("W1", "W2", "W3", "b1", "b2", "b3")
 TRAINING_SECONDS = 90
@@ -45,49 +47,88 @@ def steps_taken(code, kind, eps, momentum, models=1):
     }
 
 
-def _update_mistakes(gradients, right, eps, momentum):
+def _momentum_mistakes(gradients, right, eps, momentum):
     """`gradients` and the `right` steps run up to the call that is judged."""
     plain = -eps * gradients
-    mistakes = {
-        "The sign is flipped: this climbs the gradient.": -right[-1],
-        "The learning rate is not applied.": right[-1] / eps,
+    if not momentum or len(right) < 2:
+        return {}
+    carried = right[-1] - plain[-1]
+    return {
+        "This is plain gradient descent: the velocity is not kept between calls.": plain[-1],
+        "The previous step is subtracted, or the velocity has the wrong sign.": plain[-1] - carried,
+        "The previous step is carried over whole, without the factor `momentum`.": plain[-1] + carried / momentum,
+        "The learning rate is applied to the previous step a second time.": plain[-1] + eps * carried,
+        "Only the last gradient is remembered, not the last step.": plain[-1] + momentum * plain[-2],
     }
-    if momentum:
-        carried = right[-1] - plain[-1]
-        mistakes |= {
-            "This is plain gradient descent: the velocity is not kept between calls.": plain[-1],
-            "The previous step is subtracted, or the velocity has the wrong sign.": plain[-1] - carried,
-            "The previous step is carried over whole, without the factor `momentum`.": plain[-1] + carried / momentum,
-            "The learning rate is applied to the previous step a second time.": plain[-1] + eps * carried,
-            "The gradient is damped by 1 - momentum; classical momentum takes it whole.": (1 - momentum) * right[-1],
-            "This is Nesterov's momentum, not the classical kind.": plain[-1] + momentum * right[-1],
-            "Only the last gradient is remembered, not the last step.": plain[-1] + momentum * plain[-2:-1].sum(axis=0),
-        }
-    return mistakes
 
 
-def check_update(student, reference, kind, eps, momentum):
-    expected, steps = (steps_taken(code, kind, eps, momentum) for code in (reference, student))
-    if idle := [name for name in NAMES if not steps[name].any()]:
-        hint = "Store the new values in `model` itself; what you return is ignored." if len(idle) == len(NAMES) else ""
-        fail(f"{kind}Update never changes {', '.join(idle)}.", hint=hint)
+def _update_slips(student, kind, expected, eps, momentum):
+    """The slips, each as a problem and a hint. The rest is judged with them factored out."""
+    steps, slips = steps_taken(student, kind, eps, momentum), []
+    moving = [name for name in NAMES if steps[name].any()]
+    if len(moving) < len(NAMES):
+        problem = f"{kind}Update never changes {', '.join(name for name in NAMES if name not in moving)}."
+        require(moving, problem, hint="Store the new values in `model` itself; what you return is ignored.")
+        require(len(moving) >= len(NAMES) / 2, problem)
+        slips.append((problem, ""))
     # Moving by the old velocity and refreshing it afterwards takes the same steps, each one call later.
     lag = int(not any(steps[name][0].any() for name in NAMES))
+    factors = {
+        "The sign is flipped: this climbs the gradient.": -1,
+        "The learning rate is not applied.": 1 / eps,
+        "The gradient is damped by 1 - momentum; classical momentum takes it whole.": 1 - momentum,
+        "This is Nesterov's momentum, not the classical kind.": 1 + momentum,
+    }
+    factor = 1
+    for hint, known in factors.items():
+        if known != 1 and all(np.allclose(steps[name][lag], known * expected[name][0]) for name in moving):
+            require(known != 1 + momentum, f"The steps of {kind}Update are wrong.", hint=hint)
+            factor, slips = known, [*slips, (f"The steps of {kind}Update are wrong.", hint)]
     for done in range(1, _STEPS + 1 - lag):
-        for name in NAMES:
+        for name in moving:
             gradients = np.array([_gradient(kind, step)[name] for step in range(done)])
-            mistakes = _update_mistakes(gradients, expected[name][:done], eps, momentum)
+            mistakes = _momentum_mistakes(gradients, expected[name][:done], eps, momentum)
             what = f"the change of {name} in call {done + lag}"
-            assert_close(steps[name][done + lag - 1], expected[name][done - 1], what, mistakes=mistakes)
+            assert_close(steps[name][done + lag - 1] / factor, expected[name][done - 1], what, mistakes=mistakes)
+    return slips
 
 
-def check_models_are_apart(student, kind):
+def _check_models_are_apart(student, kind):
     alone, beside_another = (steps_taken(student, kind, 0.02, 0.6, models) for models in (1, 2))
     require(
         all(np.allclose(alone[name], beside_another[name]) for name in NAMES),
         "Updating one model changes the steps of another.",
         hint="The velocity is shared between models; keep it in `model`.",
     )
+
+
+def check_update(workers, reference, grade, kind, eps, momentum, two_models=False):
+    expected = {one: steps_taken(reference, one, eps, momentum) for one in dict.fromkeys(["NN", kind])}
+
+    def judge(one):
+        with workers.start() as student:
+            if two_models:
+                _check_models_are_apart(student, one)
+            return _update_slips(student, one, expected[one], eps, momentum)
+
+    def is_inherited():
+        """A fault of NNUpdate has cost its own points, and a CNNUpdate that only calls it is right."""
+        is_passed_on = False
+        with workers.start() as student, contextlib.suppress(Failure):
+            is_passed_on = kind == "CNN" and student.run(probes.is_update_passed_on)
+        try:
+            return is_passed_on and judge("NN")
+        except Failure as failure:
+            return failure.outcome in ("wrong", "crashed")
+
+    try:
+        slips = judge(kind)
+    except Failure:
+        if not is_inherited():
+            raise
+    else:
+        for problem, hint in [] if slips and is_inherited() else slips:
+            grade.slip(problem, hint, keeps=0.25)
 
 
 def _train(student, data, kind, seed):

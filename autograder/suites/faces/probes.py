@@ -95,6 +95,15 @@ def follow_gradients(
     return path
 
 
+def is_update_passed_on() -> bool:
+    """Whether CNNUpdate only hands its arguments to NNUpdate."""
+    cnn, calls = _cnn(), []
+    for module in (cnn, sys.modules["nn"]):
+        vars(module)["NNUpdate"] = lambda model, eps, momentum: calls.append((id(model), eps, momentum))
+    cnn.CNNUpdate(model := {}, 0.25, 0.75)
+    return calls == [(id(model), 0.25, 0.75)] and not model
+
+
 def train(
     kind: str,
     sizes: Sequence[Any],
@@ -184,10 +193,10 @@ def _rough_mixture(x: np.ndarray, components: int, steps: int) -> tuple[np.ndarr
     return np.full((components, 1), 1 / components), means, np.full_like(means, 0.01), np.zeros((steps, 1))
 
 
-def run_q4(forgive_em: bool, pinned: dict[int, tuple[float, float]]) -> dict[str, Any]:
+def run_q4(pinned: dict[int, tuple[float, float]]) -> dict[str, Any]:
     """The mixtures that q4 trains, and the lines that it draws.
 
-    With `forgive_em`, a rough mixture replaces one that mogEM fails to make: the k-means start has its own tests.
+    A rough mixture replaces one that mogEM fails to make: it has its own tests, and EM may lose a component.
     `pinned[K]` replaces the mixtures: it is their components' first pixel, for dark faces and for bright ones.
     """
     module, mixtures = _mixtures(), []
@@ -200,11 +209,9 @@ def run_q4(forgive_em: bool, pinned: dict[int, tuple[float, float]]) -> dict[str
         asked = {"shape": np.shape(x), "mean_face": np.mean(x, axis=-1), "K": components, "steps": steps}
         try:
             p, mu, vary, *rest = mog_em(*args, **kwargs)
-            if forgive_em and not (np.isfinite(mu).all() and np.min(vary) > 0):
+            if not (np.isfinite(p).all() and np.isfinite(mu).all() and np.min(vary) > 0):
                 raise FloatingPointError
         except Exception:
-            if not forgive_em:
-                raise
             p, mu, vary, *rest = _rough_mixture(x, components, steps)
         if components in pinned:
             p, mu, vary, _ = _rough_mixture(np.zeros_like(x), components, steps)
