@@ -69,10 +69,10 @@ def install(folder):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_from_the_student_zip_to_full_marks(name, built, tmp_path):
-    assignment, folder = built(name), tmp_path / "my work"
+    assignment, folder = built(name), tmp_path / "my work" / name
     with zipfile.ZipFile(assignment.course / f"dist/{name}-student.zip") as archive:
         assert not {"hidden", "right", "wrong"} & {part for path in archive.namelist() for part in Path(path).parts}
-        archive.extractall(folder)
+        archive.extractall(folder.parent)
     run = install(folder)
 
     stencil = run("mlgrade", "check")
