@@ -16,7 +16,6 @@ from mlgrade.notebook.cells import CodeCell, cells_of
 from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
 
 
-
 def earlier_versions(history: History, name: str, work: bytes) -> list[tuple[Edition, bytes]]:
     """Newest first."""
     kept = ((one, one.starter[name]) for one in history.earlier if name in one.starter)

@@ -58,11 +58,12 @@ class Exchange:
         except WireError as error:
             raise UsageError(f"The suite passed {call.key} an argument that cannot be sent: {error}.") from None
         # A recording is replayed by number, so the reference's numbers must not depend on what the test still holds.
-        released = links.sweep(may_drop_pinned=True) if self._side == "student" else []
+        released = links.sweep() if self._side == "student" else []
         return [call.action, packed, changes, released, sharing]
 
     def _take(self, call: Call, answer: Answer, shows_changes: bool) -> Any:
         links = self._links
+        outer = links.call, links.released  # a gradient that arrives may go on into another call
         links.call, links.released = call, set(answer.released)
         try:
             for change in answer.packed.changes if shows_changes else ():
@@ -74,7 +75,7 @@ class Exchange:
             problem = "Your code sent the grader something that it cannot read."
             raise Failure(problem, outcome=Outcome.CRASHED, staff_note=repr(error)[:300]) from None
         finally:
-            links.call = None
+            links.call, links.released = outer
         for number in answer.released:
             links.forget(number)
         return value

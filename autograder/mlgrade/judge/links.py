@@ -97,6 +97,8 @@ class JudgeLinks(Links):
             return Tagged(kind.name, [None, *self._pack_parts(kind, value, depth, is_linked)])
         link, parts = self._pack_new(value, kind, depth)
         self._follow(link)
+        # A gradient may yet come back for the result of the test's own graph.
+        link.is_pinned = kind is TENSOR and not isinstance(value, TensorArray) and not value.is_leaf
         return Tagged(kind.name, [link.number, *parts])
 
     def _pack_known(self, link: Link, depth: int) -> Tagged:

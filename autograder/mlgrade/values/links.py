@@ -24,7 +24,7 @@ SAME, OBJECT = "same", "object"
 
 @dataclass(slots=True, eq=False)
 class Link:
-    """`state` is as of the last time that both sides agreed. A pinned value cannot be built again from its parts."""
+    """`state` is as of the last time that both sides agreed. A pinned value is kept while the other side has it."""
 
     number: int
     value: Any
@@ -64,14 +64,14 @@ class Links:
                 del self._by_id[id(link.value)]
             link.value = link.state = None
 
-    def sweep(self, may_drop_pinned: bool) -> list[int]:
+    def sweep(self) -> list[int]:
         """Forget what nothing else on this side holds, containers before what is in them."""
         self._packed.clear()
         is_whole = not _FEW <= len(self.by_number) < 2 * self._size_after_sweep
         newest = reversed(self.by_number.values())
         dropped = []
         for link in list(newest) if is_whole else [next(newest) for _ in range(_FEW // 4)]:
-            if sys.getrefcount(link.value) <= _UNHELD and (may_drop_pinned or not link.is_pinned):
+            if sys.getrefcount(link.value) <= _UNHELD and not link.is_pinned:
                 dropped.append(link.number)
                 self.forget(link.number)
         self._size_after_sweep = len(self.by_number) if is_whole else self._size_after_sweep

@@ -154,7 +154,7 @@ class _Session:
             self._examine(error)
             reply = describe_error(self._top.cause_of(error), error, self._channel, self._folder)
         request.clear()  # or it would count as holding the arguments
-        reply.released = self._released + self._links.sweep(may_drop_pinned=False)
+        reply.released = self._released + self._links.sweep()
         reply.printed_bytes = self._channel.flush_output()
         self._channel.send(reply)
 
