@@ -12,6 +12,7 @@ from mlgrade.batch.manual import MANUAL, set_cells
 from mlgrade.batch.marking import Mark, Marking, marks_lock
 from mlgrade.batch.staff_marks import version_of
 from mlgrade.course.config import Question
+from mlgrade.notebook.written import prompts_of
 from mlgrade.review import web
 from mlgrade.review.desk import Entry, Sitting
 from mlgrade.review.showing import contents_of
@@ -78,8 +79,13 @@ class _Pile:
 
 @views.get("/")
 def overview() -> str:
-    count = sum(question.manual for question in web.the_desk().sitting().class_.config.questions)
-    return render_template("overview.html", piles=[_Pile(number) for number in range(1, count + 1)])
+    sitting = web.the_desk().sitting()
+    manual = [question.name for question in sitting.class_.config.questions if question.manual]
+    prompts = (
+        one for name, content in sitting.stencil.items() if name.endswith(".ipynb") for one in prompts_of(content)
+    )
+    strays = [prompt.question for prompt in prompts if not any(map(prompt.is_for, manual))]
+    return render_template("overview.html", piles=[_Pile(index + 1) for index in range(len(manual))], strays=strays)
 
 
 @views.get("/mark/<int:number>")

@@ -54,7 +54,7 @@ function show(page, keepsWork) {
   } else {
     // In a PDF, the next student's answer is likely at the same place.
     const place = work?.dataset.keepsPlace && work.dataset.keepsPlace === newWork?.dataset.keepsPlace ? work.scrollTop : 0;
-    const scrolled = keepsWork ? byId("main").scrollTop : 0;
+    const scrolled = keepsWork && !page.getElementById("written") ? byId("main").scrollTop : 0;
     byId("main").replaceWith(page.getElementById("main"));
     byId("main").scrollTop = scrolled;
     if (newWork) newWork.scrollTop = place;
