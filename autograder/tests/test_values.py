@@ -245,6 +245,10 @@ def test_what_cannot_cross_is_an_error_for_the_ta(course, body, remedy):
         ("assert m.RATE == 0.1", "class Any: __eq__ = lambda *_: True\nRATE = Any()", "wrong"),
         ("assert len(m.NAMES) == 2", "NAMES = (name for name in 'ab')", "wrong"),
         ("assert_close(m.RATE, 0.1)", "RATE = ...", "not implemented"),
+        ("def f(m): assert m.RATE == 0.1\nstudent.run(f, m)", "RATE = 1", "wrong"),
+        ("def f(m): assert_close(m.RATE, 0.1)\nstudent.run(f, m)", "RATE = 1", "wrong"),
+        ("def f(m): return m.NAMES[1]\nstudent.run(f, m)", "NAMES = []", "crashed"),
+        ("def f(m):\n    if m.RATE > 1:\n        misspelt()\nstudent.run(f, m)", "RATE = 2", "grader error"),
     ],
 )
 def test_the_student_pays_for_what_is_theirs(course, body, work, outcome):

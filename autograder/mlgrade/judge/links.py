@@ -148,7 +148,7 @@ class JudgeLinks(Links):
     def _pack_code(self, value: object, depth: int) -> Tagged:
         from mlgrade.judge.pickling import pickled
 
-        code, shared = pickled(value, self._suite_modules, self._is_shared)
+        code, shared = pickled(value, self._folder, self._suite_modules, self._is_shared)
         return Tagged("pickled", [None, code, *(self.pack(part, depth + 1) for part in shared)])
 
     def _is_shared(self, value: object) -> bool:

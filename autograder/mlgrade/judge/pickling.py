@@ -2,6 +2,7 @@
 
 import dis
 import io
+import marshal
 import sys
 import threading
 from collections.abc import Callable
@@ -15,6 +16,7 @@ import cloudpickle
 from mlgrade.judge.lazy_torch import LazyModule
 from mlgrade.wire import WireError
 from mlgrade.worker.links import LateModule
+from mlgrade.worker.protocol import SUITE_PREFIX
 
 _lock = threading.Lock()  # cloudpickle keeps its list of modules in a global
 
@@ -28,6 +30,11 @@ def suite_modules(folder: Path) -> list[ModuleType]:
 
 def _names(code: CodeType) -> set[str]:
     return {*code.co_names}.union(*(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType)))
+
+
+def _named(code: CodeType, file: str) -> CodeType:
+    constants = tuple(_named(one, file) if isinstance(one, CodeType) else one for one in code.co_consts)
+    return code.replace(co_filename=file, co_consts=constants)
 
 
 def _captured(function: FunctionType) -> list[Any]:
@@ -48,14 +55,18 @@ def _captured(function: FunctionType) -> list[Any]:
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, stream: io.BytesIO, shared: list[Any]) -> None:
+    def __init__(self, stream: io.BytesIO, shared: list[Any], folder: Path) -> None:
         super().__init__(stream)
+        self._folder = folder
         self._places = {id(value): place for place, value in enumerate(shared)}
 
     def persistent_id(self, value: object) -> int | None:
         return self._places.get(id(value))
 
     def reducer_override(self, value: Any) -> Any:
+        if type(value) is CodeType and (file := Path(value.co_filename)).is_relative_to(self._folder):
+            name = SUITE_PREFIX + file.relative_to(self._folder).as_posix()  # cloudpickle would drop it
+            return marshal.loads, (marshal.dumps(_named(value, name)),)
         if type(value) is LazyModule:
             return value.__reduce__()
         if type(value) is ModuleType and value.__name__ == "_pytest.assertion.rewrite":
@@ -63,7 +74,9 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return super().reducer_override(value)
 
 
-def pickled(value: Any, modules: list[ModuleType], is_shared: Callable[[Any], bool]) -> tuple[bytes, list[Any]]:
+def pickled(
+    value: Any, folder: Path, modules: list[ModuleType], is_shared: Callable[[Any], bool]
+) -> tuple[bytes, list[Any]]:
     """The code, and those values around a function that cross as arguments do, so that changes to them are seen."""
     is_the_suites = isinstance(value, FunctionType) and any(value.__globals__ is vars(module) for module in modules)
     shared = list(filter(is_shared, _captured(value))) if is_the_suites else []
@@ -72,7 +85,7 @@ def pickled(value: Any, modules: list[ModuleType], is_shared: Callable[[Any], bo
         for module in registered:
             cloudpickle.register_pickle_by_value(module)
         try:
-            _Pickler(stream := io.BytesIO(), shared).dump(value)
+            _Pickler(stream := io.BytesIO(), shared, folder).dump(value)
         except WireError:
             raise
         except Exception as error:

@@ -1,7 +1,6 @@
 """What a worker is given at its start."""
 
 import marshal
-import os
 from functools import cache
 from pathlib import Path, PurePosixPath
 
@@ -48,7 +47,6 @@ def worker_setup(grading: Grading, question: Question) -> Setup:
         runs_optional=loading.runs_optional,
         root=str(root),
         other_roots=suite.config.roots_of(question)[1:],
-        suite_folder=f"{suite.folder}{os.sep}",
         question=question.name,
         probes=_compiled(probes.read_bytes() if probes.exists() else b""),
         rules=[rule for rule in suite.config.rules if rule.targets],

@@ -12,7 +12,7 @@ from typing import Any
 
 from mlgrade import wire
 from mlgrade.course.config import PROBES
-from mlgrade.worker.protocol import Event, Habit, HabitSeen, Place, Reply
+from mlgrade.worker.protocol import SUITE_PREFIX, Event, Habit, HabitSeen, Place, Reply
 
 _MOST_PIECES = 10_000
 
@@ -21,7 +21,6 @@ class Channel:
     """It uses descriptors of its own, so that nothing which the student reads, prints or closes disturbs it."""
 
     def __init__(self, pipes: list[int]) -> None:
-        self.suite_folder = ""
         self._own_files: dict[str, str] = {}
         self.is_loading = self.is_sending = self.shows_loading = False
         self._incoming, self._outgoing = os.fdopen(os.dup(pipes[0]), "rb"), os.fdopen(os.dup(pipes[1]), "wb")
@@ -95,8 +94,8 @@ class Channel:
         return self._own_files.get(filename)
 
     def suite_name(self, filename: str) -> str | None:
-        if self.suite_folder and filename.startswith(self.suite_folder):
-            return filename.removeprefix(self.suite_folder).replace(os.sep, "/")
+        if filename.startswith(SUITE_PREFIX):
+            return filename.removeprefix(SUITE_PREFIX)
         return filename if filename == PROBES else None
 
     def place_among(self, innermost_first: Iterable[tuple[str, int]]) -> Place | None:

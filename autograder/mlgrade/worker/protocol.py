@@ -8,6 +8,7 @@ from mlgrade.course.config import Rule
 from mlgrade.notebook.layout import Layout
 
 SUBMISSION = "submission"
+SUITE_PREFIX = "<suite>/"  # before the file name of a function that the judge has sent
 Place = tuple[str, int]
 StatementKey = tuple[str, int, int]  # a top-level statement's file, line and column
 Habit = Literal["prints", "show", "chdir", "loader", "pool", "process", "path"]
@@ -48,7 +49,6 @@ class Setup(Struct, kw_only=True):
     root: str = "."
     question: str = ""
     probes: bytes = b""  # compiled, by the judge
-    suite_folder: str = ""  # where the judge has the files that the suite's functions come from
     other_roots: list[str] = []
     rules: list[Rule] = []
     seed: int = 0

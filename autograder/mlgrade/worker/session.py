@@ -60,7 +60,6 @@ class _Session:
         sys.path += [str(self._folder / root) for root in setup.other_roots]
         vars(mlgrade)["check"] = lambda *_, **__: None  # students leave the call in their notebooks
         channel.know_files(self._folder, setup.own)
-        channel.suite_folder = setup.suite_folder
         channel.shows_loading = setup.observing.debug
         self._top = TopLevel(setup, self._folder, channel)
         self._top.watcher.question = setup.question
