@@ -2,6 +2,7 @@
 
 from itertools import groupby
 
+from mlgrade.authoring.leaks import squeeze
 from mlgrade.authoring.markers import Region
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.config import Section, read_toml
@@ -49,14 +50,19 @@ def regions_beyond(given: set[str], text: str, source: str) -> list[Region]:
 
 
 def answers_in(name: str, solution: bytes, starter: bytes, source: str) -> list[Region]:
-    """What the solution adds to the starter, which nothing that students get may hold."""
+    given = given_lines(name, starter)
+    return [region for text in _texts(name, solution) for region in regions_beyond(given, text, source)]
+
+
+def answers_beyond_starter(assignment: Assignment, name: str, source: str) -> list[Region]:
+    """What the solution adds to the starter code, and so what the tests that students get must not hold."""
     if not name.endswith((".py", ".ipynb", ".md")):
         return []
-    given, is_notebook = given_lines(name, starter), name.endswith(".ipynb")
-    shown = "\n".join(given)
-    regions = []
-    for number, text in enumerate(_texts(name, solution), 1):
-        # A line that is part of one of the starter's, such as a formula in a docstring, is no secret either.
-        known = {line.strip() for line in text.split("\n") if line.strip() in shown}
-        regions += regions_beyond(known, text, f"{source}, cell {number}" if is_notebook else source)
+    files, editable, regions = assignment.solution_files(), assignment.config.files.editable, []
+    handed_out = (own_starter(assignment, other) or b"" if other in editable else files[other] for other in files)
+    shown = b"\n".join(map(squeeze, handed_out))
+    for number, text in enumerate(_texts(name, files[name]), 1):
+        # A line that is anywhere in what the TA hands out, such as a formula in a docstring, is no secret.
+        known = {line.strip() for line in text.split("\n") if squeeze(line.encode()) in shown}
+        regions += regions_beyond(known, text, f"{source}, cell {number}" if name.endswith(".ipynb") else source)
     return regions

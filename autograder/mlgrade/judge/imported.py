@@ -2,12 +2,13 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import wraps
 from typing import Any
 
 import pytest
 
+from mlgrade.failure import Failure
 from mlgrade.judge import decorators
 from mlgrade.judge.imported_session import Ended, Session
 from mlgrade.judge.imported_steps import Imported
@@ -43,8 +44,9 @@ def _run(workers: Workers, request: pytest.FixtureRequest, test: Callable[..., N
         vars(test)["__score__"] = round(min(verdict.score, most), 4)
     vars(test)["__leaderboard_value__"] = verdict.leaderboard_value
     if failure:
-        is_waiting = failure.outcome is Outcome.NOT_IMPLEMENTED
-        raise replace(failure, hint=" ".join(filter(None, [failure.hint, "" if is_waiting else imported.hint])))
+        hint = "" if failure.outcome is Outcome.NOT_IMPLEMENTED else imported.hint
+        own = Failure(*(getattr(failure, field.name) for field in fields(Failure)))  # several tests may share it
+        raise replace(own, hint=f"{own.hint} {hint}".strip())
 
 
 def imported(name: str, order: int, **where: Any) -> Callable[[Callable[[], None]], Callable[..., None]]:

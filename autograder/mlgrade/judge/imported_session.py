@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
-from typing import Any
 
 import msgspec
 
@@ -22,12 +21,12 @@ from mlgrade.judge.workers import Workers
 from mlgrade.result import Outcome
 from mlgrade.sandbox.monitor import Exceeded
 from mlgrade.sandbox.worker import Stopped, Worker
+from mlgrade.worker.imported import session as in_worker
 from mlgrade.worker.imported.messages import IMPORTED, NEXT_STEP, SETTINGS, Settings, Step, Verdict
 from mlgrade.worker.protocol import Place
 
 # The folders of imported/. A later one's file replaces an earlier one's.
 PUBLIC, SHARED, HIDDEN = "public", "shared", "hidden"
-_IN_THE_WORKER = "mlgrade.worker.imported.session"
 
 
 @dataclass
@@ -37,6 +36,7 @@ class Ended:
     verdict: Verdict = field(default_factory=Verdict)
     failure: Failure | None = None
     printed: str = ""
+    seconds: float = 0  # by the clock
     time_share: float = 0
 
     @property
@@ -109,11 +109,14 @@ class Session:
     def _start(self, test: PlannedTest) -> Worker:
         folders = [PUBLIC, SHARED] if test.blank.public else [PUBLIC, SHARED, HIDDEN]
         files = {name: content for folder in folders for name, content in read_tree(self._folder / folder).items()}
-        student = self._stack.enter_context(self._workers.start())
-        student.write_files({})  # so that the worker starts with nothing loaded
-        self._remote: Any = student[_IN_THE_WORKER]
-        listed, absent = self._grading.suite.config.files.all, list(self._grading.submission.absent)
-        self._remote.start(msgspec.json.encode(self.settings), tuple(files.items()), listed, absent)
+        submission, listed = self._grading.submission, tuple(self._grading.suite.config.files.all)
+        handed_in = (
+            *(name for name in submission.files if name not in submission.absent),
+            *submission.answers.contents,
+        )
+        self._student = self._stack.enter_context(self._workers.start())
+        self._student.write_files({})  # so that the worker starts with nothing loaded
+        self._student.run(in_worker.start, msgspec.json.encode(self.settings), tuple(files.items()), listed, handed_in)
         worker = self._workers.context[1].last_worker
         assert worker
         return worker
@@ -156,17 +159,19 @@ class Session:
         seconds = run.seconds if self._grading.options.observing.debug else test.seconds
         allowance, ended = replace(worker.monitor.allowance, seconds=seconds, deadline=run.deadline), Ended()
         worker.monitor.renew(allowance)
+        started = time.monotonic()
         try:
-            reply = self._remote.take(msgspec.json.encode(step), test.question == asking.question)
+            reply = self._student.run(in_worker.take, msgspec.json.encode(step), test.question == asking.question)
             ended.verdict = msgspec.convert(reply, Verdict)
         except msgspec.ValidationError:
             ended.failure = Failure("Your code disturbed the program that runs the tests.", outcome=Outcome.CRASHED)
         except Failure as failure:
             is_slow = worker.monitor.exceeded is Exceeded.TIME
             slow = explain_stop(Stopped(Exceeded.TIME, "", None), failure.location, allowance)
-            ended.failure = slow if is_slow else replace(failure, call="", output="")
+            ended.failure, failure.call, failure.output = slow if is_slow else failure, "", ""
         ended.printed, ended.time_share = worker.output.rpartition(NEXT_STEP)[2], worker.monitor.seconds / seconds
         worker.monitor.allowance = replace(allowance, seconds=math.inf, deadline=math.inf)  # until the next step
+        ended.seconds = time.monotonic() - started
         self.history.append(ended)
         if ended.verdict.runs_unseen and self._grading.options.observing.trace:
             files = self._grading.submission.files

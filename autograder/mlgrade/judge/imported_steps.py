@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from mlgrade.notebook.document import read_notebook
 from mlgrade.notebook.layout import Cell
@@ -21,11 +22,11 @@ class Imported:
     below: str = ""
     hint: str = ""
     praise: str = ""
-    is_listing: bool = False
+    kind: Literal["test", "list"] = "test"
 
     @property
     def step(self) -> Step:
-        return Step("list" if self.is_listing else "test", self.name, self.order)
+        return Step(self.kind, self.name, self.order)
 
     @property
     def file(self) -> str:
@@ -37,7 +38,7 @@ class Imported:
 
 
 def in_a_module(tests: Sequence[Imported], tool: Tool) -> list[Step]:
-    return [step for test in tests for step in ([] if test.is_listing else [test.preparation(tool)]) + [test.step]]
+    return [step for test in tests for step in ([] if test.kind == "list" else [test.preparation(tool)]) + [test.step]]
 
 
 def _with_cells(name: str, cells: Sequence[Cell], before: dict[int, list[Step]], replaced: set[int]) -> Iterator[Step]:

@@ -54,7 +54,7 @@ def _forget_own(top: TopLevel, names: Collection[str]) -> None:
 
 
 def lay_out(
-    top: TopLevel, settings: Settings, files: Mapping[str, bytes], listed: Collection[str], absent: Collection[str]
+    top: TopLevel, settings: Settings, files: Mapping[str, bytes], listed: Collection[str], handed_in: Collection[str]
 ) -> None:
     """`listed` are the assignment's files. Of the student's others, none replaces a test or changes how tests run."""
     folder, theirs = top.folder, dict(top.setup.files)
@@ -67,12 +67,15 @@ def lay_out(
     ours = {name: content for name, content in files.items() if name not in listed}
     for name, content in ours.items():
         _write(folder, name, content)
-    for copy, name in _copies(theirs, settings).items():
+    answers = [name for name in handed_in if name not in top.setup.files]
+    for copy, name in _copies([*theirs, *answers], settings).items():
         if copy != name and copy not in ours:
             _link(folder / name, folder / copy)
     _forget_own(top, ours)
     if settings.tool == "gradescope-utils" or any(b"/autograder" in content for content in ours.values()):
-        _as_on_gradescope(folder, [name for name in theirs if name not in absent])
+        _as_on_gradescope(
+            folder, [*(name for name in handed_in if name in theirs), *answers, *_copies(answers, settings)]
+        )
     for package, version in settings.installed.items():
         metadata = f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n"
         write_tree(folder, {f"{package.replace('-', '_')}-{version}.dist-info/METADATA": metadata.encode()})

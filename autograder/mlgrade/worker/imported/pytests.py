@@ -27,6 +27,7 @@ class Pytests:
     def __init__(self, folder: Path, settings: Settings) -> None:
         self._folder, self._settings, self._ending = folder, settings, Ending()
         self._items: dict[str, pytest.Item] = {}
+        self._folders: dict[Path, pytest.Directory] = {}
         # Of two values for an option, the later counts. No settings file of the student's is looked for.
         arguments = ["-c", os.devnull, *settings.pytest_arguments, *_OURS.split()]
         config = _prepareconfig([*arguments, f"--rootdir={folder}", f"--confcutdir={folder}"], [self])
@@ -37,6 +38,11 @@ class Pytests:
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, Any, Any]:
         report = yield
+        # Each file is collected by itself, and a conftest.py's fixtures belong to the first node of its folder.
+        report.result = [
+            self._folders.setdefault(node.path, node) if isinstance(node, pytest.Directory) else node
+            for node in report.result
+        ]
         if report.skipped:
             self._ending.skipped = f"{report.nodeid}: {report.longrepr[2]}"
         elif report.failed and not self._ending.error:
@@ -59,7 +65,11 @@ class Pytests:
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, Any]:
         report, ending = (yield), self._ending
         if report.skipped:
-            ending.skipped = report.longrepr[2] if isinstance(report.longrepr, tuple) else "It is marked xfail."
+            ending.skipped = (
+                report.longrepr[2].removeprefix("Skipped: ")
+                if isinstance(report.longrepr, tuple)
+                else "It is marked xfail."
+            )
         elif report.failed and call.excinfo:
             ending.error = ending.error or call.excinfo.value
         elif report.failed:

@@ -17,6 +17,7 @@ from mlgrade.worker.imported.layout import HANDED_IN, lay_out
 from mlgrade.worker.imported.messages import NEXT_STEP, Settings, Step, Verdict
 from mlgrade.worker.loading.finder import Finder
 
+Names = tuple[str, ...]
 _STARTS_A_PROGRAM = ("subprocess.Popen", "os.system", "os.posix_spawn", "os.exec")
 _LONGEST_MESSAGE = 1000
 
@@ -47,7 +48,7 @@ def _runner(finder: Finder, settings: Settings) -> Callable[[Step], Ending]:
 
 
 class _Session:
-    def __init__(self, settings: Settings, files: dict[str, bytes], listed: list[str], absent: list[str]) -> None:
+    def __init__(self, settings: Settings, files: dict[str, bytes], listed: Names, handed_in: Names) -> None:
         self._finder = next(finder for finder in sys.meta_path if isinstance(finder, Finder))
         top = self._top = self._finder.top
         self._settings, self._question = settings, top.watcher.question
@@ -56,7 +57,7 @@ class _Session:
         self._modules: set[str] = set()
         self._runs_unseen = False
         self._take: Callable[[Step], Ending] | None = None
-        lay_out(top, settings, files, listed, absent)
+        lay_out(top, settings, files, listed, handed_in)
         top.directory = os.getcwd()
         _let_tests_type(builtins.input)
         sys.addaudithook(self._audit)
@@ -112,8 +113,8 @@ class _Session:
 _sessions: list[_Session] = []
 
 
-def start(settings: bytes, files: tuple[tuple[str, bytes], ...], listed: list[str], absent: list[str]) -> None:
-    _sessions.append(_Session(msgspec.json.decode(settings, type=Settings), dict(files), listed, absent))
+def start(settings: bytes, files: tuple[tuple[str, bytes], ...], listed: Names, handed_in: Names) -> None:
+    _sessions.append(_Session(msgspec.json.decode(settings, type=Settings), dict(files), listed, handed_in))
 
 
 def take(step: bytes, has_rules: bool) -> Any:

@@ -1,0 +1,8 @@
+import unittest
+
+from gradescope_utils.autograder_utils.json_test_runner import JSONTestRunner
+
+if __name__ == "__main__":
+    suite = unittest.defaultTestLoader.discover("tests")
+    with open("/autograder/results/results.json", "w") as results:
+        JSONTestRunner(visibility="visible", stream=results).run(suite)

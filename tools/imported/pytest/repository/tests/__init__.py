@@ -1,0 +1,1 @@
+"""The tests reach your code through adapters.py."""
