@@ -9,13 +9,13 @@ from mlgrade.notebook.cells import without_magics
 from mlgrade.notebook.document import NotANotebook, read_notebook, rewrite_cells
 
 
-def notebook_stencil(content: bytes, source: str) -> tuple[bytes, list[Region]]:
+def notebook_stencil(content: bytes, source: str, placeholder: str | None = None) -> tuple[bytes, list[Region]]:
     hidden: list[Region] = []
 
     def hide(cell: Any, number: int) -> str:
         where = f"{source}, cell {number}"
         text, tests = without_secret_tests(with_our_markers(cell, where), where)
-        stencil, regions = make_stencil(text, where, cell.cell_type != "code", without_magics)
+        stencil, regions = make_stencil(text, where, cell.cell_type != "code", without_magics, placeholder)
         hidden.extend(tests + regions)
         return stencil
 
