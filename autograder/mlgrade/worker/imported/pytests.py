@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from mlgrade.worker.imported.ending import Ending, described
 from mlgrade.worker.imported.messages import Found, Listing, Settings, Step
 
-_OURS = "--disable-plugin-autoload --capture=no --tb=native -qq -o addopts= -p no:cacheprovider -p no:faulthandler"
+_OURS = "--capture=no --tb=native -qq -o addopts= -p no:cacheprovider -p no:faulthandler"
 _POINTS = ("weight", "points", "score", "max_score")
 
 
