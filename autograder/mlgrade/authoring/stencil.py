@@ -7,7 +7,7 @@ from mlgrade.authoring.leaks import refuse_leaks
 from mlgrade.authoring.markers import BEGIN, Region, make_stencil
 from mlgrade.authoring.notebook import notebook_stencil
 from mlgrade.authoring.set_up_cell import with_set_up_cell
-from mlgrade.authoring.starter import answers_in, own_starter
+from mlgrade.authoring.starter import answers_beyond_starter, own_starter
 from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.files import list_tree, write_tree
@@ -39,7 +39,7 @@ def derive_stencil(assignment: Assignment) -> tuple[dict[str, bytes], list[Regio
         source = f"solution/{assignment.name}/{name}"
         if (starter := own_starter(assignment, name)) is not None:
             files[name] = starter
-            hidden += answers_in(name, content, starter, source)
+            hidden += answers_beyond_starter(assignment, name, source)
             continue
         files[name], regions = without_secrets(name, content, source, assignment.config.stencil.placeholder)
         has_tasks = any(region.task for region in regions)
