@@ -269,6 +269,7 @@ def _adopt(submission: _Draft, config: Config, name: str, member: Member, update
         submission.own.append(name)
     is_module = name in config.files.editable and form in (".py", ".md") and form_of(member, name) == form
     is_module = is_module and not (updater and updater.excuses(name, content))
+    is_module = is_module and not rules.edit_anywhere
     if is_module and (line := first_edit_outside_todos(original, content, config.files.settings)):
         reason = f"{name} was edited outside its TODO regions, at or after `{line[:80]}`."
         submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
