@@ -16,6 +16,7 @@ import psutil
 from mlgrade.gradescope.rehearse import memory_mb
 
 ROOT = Path(__file__).resolve().parents[2]
+ROUNDS = int(os.environ.get("ROUNDS", 5))
 PEERS = ROOT / "build/peers/bin"
 
 

@@ -15,7 +15,8 @@ from typing import Any
 
 from alone import MLGRADE, commands, container, large, packaging
 from light_course import SOLUTION, Light, json_score
-from measure import PEERS, ROOT, Command, compare
+from measure import PEERS, ROOT, ROUNDS, Command, compare
+from overheads import calls, loading, released
 
 from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.variants import build_variant, copy_solution, read_variant
@@ -23,7 +24,7 @@ from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.sandbox.machine import cores
 
-ROUNDS, CLASS_ROUNDS = int(os.environ.get("ROUNDS", 5)), int(os.environ.get("CLASS_ROUNDS", 1))
+CLASS_ROUNDS = int(os.environ.get("CLASS_ROUNDS", 1))
 CLASS_SIZE = int(os.environ.get("CLASS_SIZE", 100))
 _FIRST_ANSWER = "return (rows - rows.mean(dim=0)) / rows.std(dim=0)"
 _WRONG = SOLUTION.replace(_FIRST_ANSWER, "return rows")
@@ -94,10 +95,10 @@ def light_class(folder: Path) -> None:
     compare(f"Class of {CLASS_SIZE}, light assignment", tools, CLASS_ROUNDS)
 
 
-def _in_process(name: str, upload: Path, folder: Path) -> Command:
+def _by_peer(name: str, upload: Path, folder: Path) -> Command:
     results = Path(tempfile.mkdtemp(dir=folder), "results.json")
-    script = Path(__file__).with_name("in_process.py")
-    arguments = ["env", f"PYTHONPATH={ROOT / 'autograder'}", PEERS / "python", script, name, upload, results]
+    script, data = Path(__file__).with_name("peer_suite.py"), ROOT / "data" / name / "real/files"
+    arguments = [PEERS / "python", script, name, upload, data, results]
     return Command(arguments, ROOT, json_score(results))
 
 
@@ -126,7 +127,7 @@ def pytorch_class(folder: Path) -> None:
             source.write(f"student = {number}\n")
     tools = {
         "mlgrade": partial(_batch, "pytorch", ROOT, folder / "class"),
-        "gradescope-utils": lambda: partial(_on_all_cores, [_in_process("pytorch", one, folder) for one in uploads]),
+        "gradescope-utils": lambda: partial(_on_all_cores, [_by_peer("pytorch", one, folder) for one in uploads]),
     }
     compare(f"Class of {CLASS_SIZE}, the pytorch suite", tools, CLASS_ROUNDS)
 
@@ -135,8 +136,8 @@ def digits(folder: Path) -> None:
     upload = copy_solution(_recorded("digits"), folder / "upload")
     tools = {
         "mlgrade": lambda: _graded("digits", upload, folder).run,
-        "gradescope-utils": lambda: _in_process("digits", upload, folder).run,
-        "  on all cores": lambda: partial(_in_process("digits", upload, folder).run, threads=cores()),
+        "gradescope-utils": lambda: _by_peer("digits", upload, folder).run,
+        "  on all cores": lambda: partial(_by_peer("digits", upload, folder).run, threads=cores()),
     }
     compare("One cold submission, digits", tools, CLASS_ROUNDS)
 
@@ -192,7 +193,10 @@ def scenes(_: Path) -> None:
 
 
 _AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes)
-PARTS = {part.__name__: part for part in (*_AGAINST_PEERS, container, commands, packaging, large, scenes)}
+PARTS = {
+    part.__name__: part
+    for part in (*_AGAINST_PEERS, released, loading, calls, container, commands, packaging, large, scenes)
+}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
