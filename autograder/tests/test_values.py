@@ -197,6 +197,13 @@ def test_a_change_that_the_reference_does_not_make_is_seen_and_cannot_earn_point
     assert [check.score for check in area_checks(course, IN_PLACE)] == [1, 1]
 
 
+@pytest.mark.parametrize("order", ["student, reference", "reference, student"])
+def test_the_references_work_on_a_shared_argument_is_not_taken_for_the_students(course, order):
+    body = f"x = np.ones(1)\nfor code in ({order}): code.shapes.area(x)\nassert x[0] == 2"
+    area_tests(course, body, work=IN_PLACE)
+    assert [area_checks(course, work)[0].score for work in (IN_PLACE, PURE)] == [2, 0]
+
+
 def test_state_that_is_never_updated_is_caught(course):
     area_tests(
         course,

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from alone import MLGRADE, commands, container, large, packaging
+from imported import imported_class
 from light_course import SOLUTION, Light, json_score
 from measure import PEERS, ROOT, ROUNDS, Command, compare
 from overheads import calls, loading, released
@@ -192,7 +193,7 @@ def scenes(_: Path) -> None:
     subprocess.run([sys.executable, Path(__file__).with_name("scenes.py")], check=True)
 
 
-_AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, digits, mistakes)
+_AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, imported_class, digits, mistakes)
 PARTS = {
     part.__name__: part
     for part in (*_AGAINST_PEERS, released, loading, calls, container, commands, packaging, large, scenes)

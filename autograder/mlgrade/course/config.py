@@ -79,6 +79,10 @@ class Environment(Section, frozen=True):
     packages: list[Annotated[str, Meta(pattern=r"^[\w.-]+$")]] = []
     preload: list[DottedName] = []
 
+    def __post_init__(self) -> None:
+        if not self.preload and "torch" in self.packages:  # or each test would spend seconds importing it
+            msgspec.structs.force_setattr(self, "preload", ["torch"])
+
 
 class Limits(Section, frozen=True):
     test_seconds: Seconds = 10

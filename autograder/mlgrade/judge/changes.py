@@ -35,20 +35,29 @@ class _Change:
 
 
 class Changes:
-    """So `assert_close(student.m.f(x), reference.m.f(x))` gives both the same x, whatever f does to it."""
+    """So `assert_close(student.m.f(x), reference.m.f(x))` gives both the same x, whatever f does to it.
+
+    In a value that both have been given, the test sees only what the student's code did.
+    """
 
     def __init__(self) -> None:
         self._changes: dict[int, _Change] = {}
         self._swapped: dict[int, _Change] = {}
+        self._with_student: dict[int, object] = {}
+        self.has_reference = False
 
     def show_to(self, side: Side, value: object) -> None:
         """Until `settle`."""
+        if side == "student" and self.has_reference:
+            self._with_student[id(value)] = value
         if (change := self._changes.get(id(value))) and change.shown != side and id(value) not in self._swapped:
             change.catch_up()
             if change.after:
                 self._swapped[id(value)] = change
                 change.after[change.shown] = saved_parts(change.kind, value)
                 change.show(change.after.get(side, change.before))
+                if side == "student":
+                    change.after.setdefault(side, change.before)
 
     def apply(self, side: Side, kind: Kind, value: object, parts: Parts) -> None:
         if not (change := self._changes.get(id(value))):
@@ -57,6 +66,9 @@ class Changes:
         change.catch_up()
         change.show(parts)
         change.after[side] = parts
+        if side == "reference" and id(value) in self._with_student:
+            change.after.setdefault("student", change.before)
+            self._swapped[id(value)] = change
 
     def settle(self) -> None:
         while self._swapped:
@@ -65,6 +77,7 @@ class Changes:
 
     def undo(self) -> None:
         """At the end of a test, since the next may use the same constants and fixtures."""
+        self._with_student.clear()
         while self._changes:
             change = self._changes.popitem()[1]
             change.show(change.original)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import fields
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from mlgrade.failure import Failure
@@ -14,7 +14,7 @@ _LONGEST_LINEAGE = 10
 _OURS = ("_pytest", "pytest", "pluggy", "mlgrade", "unittest", "bdb")
 
 
-@cache
+@lru_cache(maxsize=1024)
 def _made_up(dotted: str) -> type[Exception]:
     return type(dotted.rpartition(".")[2], (Exception,), {})
 

@@ -44,6 +44,7 @@ class Replay:
         self, outputs: list[Any], run: CheckRun, folder: Path, live: Callable[[Call, list[Any]], Answer] | None = None
     ) -> None:
         self._outputs, self._run, self._live, self._position = outputs, run, live, 0
+        run.changes.has_reference = True
         self._exchange = Exchange(self.send, "reference", folder, uses_torch(run.test.function))
 
     def send(self, call: Call) -> Any:
