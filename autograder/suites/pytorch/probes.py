@@ -225,7 +225,7 @@ def train_with_main(name: str, seed: int, held_out: int, random_state: Any) -> d
     if random_state:
         random.setstate(random_state[0])
         np.random.set_state(random_state[1])
-        torch.set_rng_state(torch.from_numpy(random_state[2]))
+        torch.set_rng_state(torch.as_tensor(random_state[2]))
     try:
         with (
             mock.patch.object(getattr(models, name), "forward", watched_forward),
