@@ -21,7 +21,9 @@ from mlgrade.files import read_tree, zip_bytes
 from mlgrade.gradescope.package import write_zips
 from mlgrade.intake.merge import merge
 from mlgrade.intake.sealed import seal, unseal
+from mlgrade.judge.attempts import best_attempt
 from mlgrade.report.gradescope import to_gradescope
+from mlgrade.result import Deduction, Result
 from mlgrade.student.update import update
 from mlgrade.student.workspace import Workspace
 
@@ -103,6 +105,14 @@ def test_handing_in_a_given_file_never_scores_less_than_leaving_it_out(course):
     write_files(course.solution, {"util.py": FIXED})
     result = course.grade(upload)
     assert (result.score, result.release) == (9, "") and "The course's util.py ran in place of yours" in notes(result)
+
+
+def test_a_further_grading_that_runs_out_of_time_is_told(course):
+    upload = course.upload(read_tree(course.solution))
+    write_files(course.solution, {"util.py": FIXED})
+    results = iter([Result(assignment="first", deductions=[Deduction("", "", 1)]), Result(assignment="", error="-")])
+    result = best_attempt(upload, course.grader().suite, True, lambda _: next(results))
+    assert (result.assignment, [note.doubt for note in result.notes]) == ("first", ["look"])
 
 
 def test_another_edition(course, tmp_path):

@@ -29,12 +29,12 @@ def _sets_more_work(old: bytes, new: bytes) -> bool:
 
 
 def _changed_cells(old: bytes, new: bytes) -> list[tuple[CodeCell, str]]:
-    """Each code cell that has another text today, with that text."""
+    """Each given code cell that has another text today, with that text."""
     before, after = read_notebook(old), read_notebook(new)
     pairs, current = counterparts(before, after), {cell.essence for cell in cells_of(after)}
     gone = (cell for cell in cells_of(before) if cell.essence not in current and cell.number - 1 in pairs)
     texts = ((cell, after.cells[pairs[cell.number - 1]].source) for cell in gone)
-    return [(cell, text) for cell, text in texts if not _sets_more_work(cell.text.encode(), text.encode())]
+    return [(cell, text) for cell, text in texts if cell.is_locked or "TODO" not in text]
 
 
 def _replace_cells(work: bytes, changed: list[tuple[CodeCell, str]]) -> bytes:

@@ -12,6 +12,11 @@ from mlgrade.intake.submission import Submission
 from mlgrade.intake.take_in import take_in
 from mlgrade.result import Note, Result
 
+_NOT_TRIED = (
+    "This work differs from the current starter code, and could not also be graded with the course's changes, which "
+    "may score higher. Run `mlgrade update` and hand it in again, or tell the course staff."
+)
+
 
 def updater_for(suite: Suite, reading: Reading = Reading.USUAL, restored: frozenset[str] = frozenset()) -> Updater:
     return Updater(suite.config, suite.recording.stencil, suite.history, reading, restored)
@@ -47,6 +52,10 @@ def best_attempt(upload: Path, suite: Suite, name_is_known: bool, judge: Callabl
         if best.is_perfect:
             break
         other = judge(read_upload(upload, updater, name_is_known))
-        best = other if other.score > best.score else best
+        if other.score > best.score:
+            best = other
+        elif other.status.is_provisional and not best.status.is_provisional:
+            best.notes.append(Note(_NOT_TRIED, doubt="look"))
+            break
     best.release = suite.history.release
     return best

@@ -211,7 +211,8 @@ def _make_venv(target: Path) -> Path:
         if not importlib.util.find_spec("ensurepip"):
             raise CannotInstall("This Python cannot make an environment. Run: sudo apt install python3-venv")
         try:
-            venv.create(target, with_pip=True, symlinks=os.name != "nt")
+            has_pip = any(target.glob(("Lib" if os.name == "nt" else "lib/*") + "/site-packages/pip/__main__.py"))
+            venv.create(target, with_pip=not has_pip, symlinks=os.name != "nt")
         except subprocess.CalledProcessError as error:
             raise CannotInstall(f"Cannot put pip into {target}:\n{error.output.decode(errors='replace')}") from None
     return target / ("Scripts" if os.name == "nt" else "bin")
