@@ -15,7 +15,7 @@ DATA ?= --stand-in
 cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
 	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
 
-.PHONY: setup lock oldest platforms windows demo lint test verify mutants fresh clean-root class browser bench
+.PHONY: setup lock oldest platforms windows demo lint test verify mutants fresh clean-root class browser imported bench
 
 setup: $(READY)
 
@@ -88,6 +88,10 @@ $(PEERS)/installed: tools/bench/peers.txt $(READY)
 	$(BIN)/pip freeze | grep -iE '^(numpy|scipy|scikit-learn|matplotlib|pandas)==' > $(PEERS)/same.txt
 	$(PEERS)/bin/pip install -q --disable-pip-version-check -r $< -r $(PEERS)/same.txt $(TORCH)
 	touch $@
+
+# Imported assignments against the real tools, on the same submissions.
+imported: $(PEERS)/installed
+	$(BIN)/python tools/imported/compare.py $(TOOLS)
 
 bench: $(PEERS)/installed
 	$(BIN)/python tools/bench/run.py $(PARTS)
