@@ -38,26 +38,32 @@ def _other_versions(workspace: Workspace) -> list[Note]:
     return [Note(f"A result may differ on the autograder, since you have {', '.join(others)}.")] if others else []
 
 
+def public_points(result: Result) -> str:
+    extra = {part.name for part in result.parts if part.extra_credit}
+    most = sum(check.max_score or 0 for check in result.checks if check.question not in extra)
+    return f"Public points: {text.points(result.score)}/{text.points(most)}"
+
+
 class Checker:
     def __init__(self, workspace: Workspace, launcher: Launcher, questions: tuple[str, ...], page: Path | None) -> None:
         self._workspace, self._grader, self._page = workspace, Grader(workspace.suite, launcher), page
         self._questions = questions or tuple(question.name for question in workspace.suite.config.autograded)
         self._console = terminal.make_console()
 
-    def _show(self, result: Result) -> None:
+    def _show(self, result: Result) -> Result:
+        """Returns it with what was added for the student."""
         result.release = self._workspace.suite.history.release
         if any(check.outcome in (Outcome.WRONG, Outcome.CRASHED) for check in result.checks):
             result = replace(result, notes=[*result.notes, *_other_versions(self._workspace)])
         show_checklist(self._console, result)
-        extra = {part.name for part in result.parts if part.extra_credit}
-        most = sum(check.max_score or 0 for check in result.checks if check.question not in extra)
         release = result.release and f" (release {result.release})"
-        self._console.print(f"Public points: {text.points(result.score)}/{text.points(most)}{release}", style="bold")
+        self._console.print(public_points(result) + release, style="bold")
         if self._page:
             from mlgrade.report.html import render_html
 
             write_atomically(self._page, render_html(result, public_only=True).encode())
             self._console.print(f"Open {self._page} in a browser for curves and figures.")
+        return result
 
     def _ask(self, event: Event) -> str | None:
         if not isinstance(event, Prompted):
@@ -73,8 +79,7 @@ class Checker:
         with nullcontext(self._ask) if debug else progress() as on_event:
             options = Options(selection, observing=observing, on_event=on_event)
             result = self._grader.judge(self._workspace.submission(), options)
-        self._show(result)
-        return result
+        return self._show(result)
 
     def watch(self) -> NoReturn:
         saves, memory = Saves(self._workspace), Memory()

@@ -36,10 +36,10 @@ def _carry_out(errand: Errand) -> Reply:
         return Reply()
     with Launcher(workspace.suite.config.environment.preload) as launcher:
         from mlgrade.report.html import render_html
-        from mlgrade.student.check import Checker
+        from mlgrade.student.check import Checker, public_points
 
         result = Checker(workspace, launcher, tuple(errand.questions), None).once(debug=False, figures=True)
-    return Reply(render_html(result, public_only=True, in_cell=True))
+    return Reply(f"{render_html(result, public_only=True, in_cell=True)}<p><b>{public_points(result)}</b></p>")
 
 
 if __name__ == "__main__":

@@ -89,7 +89,9 @@ class _Plan:
         path = self.folder / name
         if (work := path.read_bytes() if path.exists() else None) == new:
             return
-        if work is None or name.startswith(f"{CHECKS}/") or digest(work) == self._shipped.get(name):
+        # A zip of mlgrade 0.2 has no list of its files, so there only the starter files count as work.
+        is_ours = name.startswith(f"{CHECKS}/") or not (self._shipped or name in self._new.starter)
+        if work is None or is_ours or digest(work) == self._shipped.get(name):
             self.writes[name] = new
         elif name in self._new.starter and (base := self._base(name, work)) is not None:
             if not (merged := merge(name, base, work, new)).is_whole:
