@@ -100,9 +100,45 @@ def test_some_variants_score_as_stated(name, built):
     assert f"All {len(VARIANTS[name].split())} scored as expected" in verified.stdout, verified.stdout + verified.stderr
 
 
+@pytest.fixture
+def scenes(monkeypatch):
+    """Loads a hidden module of that suite, and forgets the suite's modules afterwards."""
+    folder = ROOT / "autograder/suites/scenes"
+    monkeypatch.syspath_prepend(folder)
+    yield lambda name: runpy.run_path(folder / f"hidden/{name}.py")
+    for name in ("hidden", "hidden.pipeline", "marked", "grids"):
+        sys.modules.pop(name, None)
+
+
+@pytest.mark.parametrize(
+    ("first", "retried", "runs"),
+    [
+        ((0.66, 0.67, 0.68, 0.69), 0, ["HoG linear 0"]),
+        ((0.58, 0.60, 0.62, 0.64), 0.655, ["HoG linear 0", "SIFT RBF 0", "SIFT RBF 1"]),
+        ((0.64, 0.60, 0.62, 0.66), 0, ["HoG linear 0", "SIFT RBF 0"]),
+        ((0.50, 0.66, 0.52, 0.53), 0, ["HoG linear 0", "SIFT RBF 0", "SIFT linear 0", "HoG RBF 0"]),
+        (
+            (0.58, 0.66, 0.62, 0.64),
+            0.64,
+            ["HoG linear 0", "SIFT RBF 0", "SIFT RBF 1", "SIFT RBF 2", "SIFT linear 0", "HoG RBF 0"],
+        ),
+    ],
+)
+def test_scenes_tries_the_most_promising_pyramid_and_retries_only_that(scenes, first, retried, runs):
+    settings, seen = [(feature, kernel) for feature in ("HoG", "SIFT") for kernel in ("linear", "RBF")], []
+
+    def accuracy(combination, attempt):
+        seen.append(f"{combination.feature} {combination.kernel} {attempt}")
+        return retried if attempt else first[settings.index(combination[1:])]
+
+    bags = dict(zip(settings, (0.55, 0.57, 0.60, 0.62), strict=True))
+    scores = scenes("targets")["search"](SimpleNamespace(accuracy=accuracy, test_images=1500), "pyramid", 0.65, bags)
+    assert seen == runs and max(scores) >= 0.65
+
+
 @pytest.mark.parametrize(("workload_seconds", "minutes"), [(0.1, 20), (1.5, 60)])
-def test_scenes_time_limit_grows_on_a_slow_machine_and_never_shrinks(workload_seconds, minutes):
-    pipeline = runpy.run_path(ROOT / "autograder/suites/scenes/hidden/pipeline.py")
+def test_scenes_time_limit_grows_on_a_slow_machine_and_never_shrinks(scenes, workload_seconds, minutes):
+    pipeline = scenes("pipeline")
     workers = SimpleNamespace(map=lambda work, items: [workload_seconds for _ in items])
     split = SimpleNamespace(files=range(1500))
     assert pipeline["time_limit_here"](workers, SimpleNamespace(train=split, test=split)) == 60 * minutes

@@ -15,7 +15,9 @@ NBGRADER = {"distances_shape": 1, "distances_values": 2, "update_means": 2, "upd
 
 
 def imported(kind, folder, launcher):
-    return Imported(folder, launcher, *originals.write_original(kind, folder / "old"))
+    (notebook,) = originals.write_original(kind, folder / "old")
+    write_files(notebook.parent, {"solution.py": "TRUE_CENTRES = 4242\n", "grades.csv": "31337\n"})
+    return Imported(folder, launcher, notebook)
 
 
 @pytest.fixture(scope="module")

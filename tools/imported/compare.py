@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,8 +19,6 @@ from mlgrade.judge.options import Options
 from mlgrade.judge.run import Grader
 from mlgrade.result import Result, Status
 from mlgrade.sandbox.launcher import Launcher
-
-_PATIENCE = 75  # seconds; it stands for Gradescope's timeout
 
 
 @contextmanager
@@ -50,7 +49,7 @@ def _total(scores: Scores | None) -> str:
 
 
 def compare(kind: str, folder: Path) -> int:
-    faults, right = 0, Scores()
+    faults, right, slowest = 0, Scores(), 0.0
     print(f"\n{kind:36}mlgrade  real tool", flush=True)
     with imported(folder / "course", *write_original(kind, folder / "original")) as grader:
         tool = TOOLS[kind](folder / "original")
@@ -58,7 +57,10 @@ def compare(kind: str, folder: Path) -> int:
             upload = Path(shutil.copytree(tool.work, folder / f"upload{number}"))
             submission.apply_to(upload / (submission.file or tool.main))
             ours = scores_of(grader.grade(upload, Options(jobs=1)))
-            theirs = tool.grading(upload, folder / f"real{number}").run(_PATIENCE)
+            # For an endless loop, this stands for Gradescope's timeout. nbgrader gives up on a cell after 30 s.
+            started, patience = time.monotonic(), 600 if submission.loses is None else 60 + 2 * slowest
+            theirs = tool.grading(upload, folder / f"real{number}").run(patience)
+            slowest = max(slowest, time.monotonic() - started) if submission.loses is None else slowest
             right = right or theirs
             if submission.loses is None:
                 problems, verdict = differences(ours, theirs or {}), "the same for each test"

@@ -31,9 +31,10 @@ def pytest_runtest_makereport(item, call):
 def pytest_sessionfinish():
     open("scores.json", "w").write(json.dumps(scores))
 """
-_OTTER_REPORT = """import json, pickle
+_OTTER_REPORT = """import json, sys
+from otter.api import grade_submission
 scores = {}
-for file in pickle.load(open("results.pkl", "rb")).results.values():
+for file in grade_submission(sys.argv[1], sys.argv[2], quiet=True).results.values():
     for number, result in enumerate(file.test_case_results, 1):
         scores[f"{file.name} - {number}"] = result.passed * result.test_case.points
     if file.all_or_nothing:
@@ -112,10 +113,8 @@ class Otter:
     def grading(self, upload: Path, root: Path) -> Command:
         shutil.copytree(upload, root)
         (autograder,) = self._built.glob("autograder/*.zip")
-        script = 'otter run --no-logo -a "$0" "$1" && python -c "$2"'
-        return Command(
-            ["bash", "-c", script, autograder, self.main, _OTTER_REPORT], root, _scores_in(root / "scores.json")
-        )
+        arguments = [PEERS / "python", "-c", _OTTER_REPORT, root / self.main, autograder]
+        return Command(arguments, root, _scores_in(root / "scores.json"))
 
 
 class Nbgrader:

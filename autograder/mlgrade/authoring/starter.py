@@ -49,11 +49,6 @@ def regions_beyond(given: set[str], text: str, source: str) -> list[Region]:
     return regions
 
 
-def answers_in(name: str, solution: bytes, starter: bytes, source: str) -> list[Region]:
-    given = given_lines(name, starter)
-    return [region for text in _texts(name, solution) for region in regions_beyond(given, text, source)]
-
-
 def answers_beyond_starter(assignment: Assignment, name: str, source: str) -> list[Region]:
     """What the solution adds to the starter code, and so what the tests that students get must not hold."""
     if not name.endswith((".py", ".ipynb", ".md")):

@@ -17,7 +17,7 @@ from mlgrade.importing.classroom import Award, read_awards
 from mlgrade.importing.draft import Draft, Test, shares
 from mlgrade.importing.requirements import pytest_plugins, requirement_lines
 from mlgrade.importing.scripts import Scripts, read_scripts
-from mlgrade.importing.sharing import is_named_secret
+from mlgrade.importing.sharing import is_named_hidden
 from mlgrade.importing.source import Files, is_test_file, text_of, under
 from mlgrade.importing.students_files import Work, sort_files
 from mlgrade.importing.trial import list_tests
@@ -148,7 +148,7 @@ def _add_tests(draft: Draft, tests: list[Found], awards: list[Award]) -> None:
     for found in tests if is_pytest else ():
         function, _, case = found.name.partition("[")
         cases[function] += 1
-        found.visibility = found.visibility or ("after_published" if is_named_secret(found) else None)
+        found.visibility = found.visibility or ("after_published" if is_named_hidden(found) else None)
         case = f" (case {cases[function]})" if found.visibility not in (None, "visible") else f"[{case}"
         found.title = (found.title or function.rpartition("::")[2]) + (case if "[" in found.name else "")
 
@@ -205,7 +205,7 @@ def import_modules(draft: Draft, work: Work, launcher: Launcher) -> None:
     for name in [name for name in draft.files if name.startswith(".") or name in ("setup.sh", "run_autograder")]:
         if name != runner:
             del draft.files[name]
-    sort_files(draft, work, scripts.copies, [runner] if runner else [])
+    sort_files(draft, work, scripts.copies, runner)
     # Without a solution, the tests must still find every name that they import.
     lenient = {name: draft.solution[name] + _ANY_NAME for name in draft.editable if name.endswith(".py")}
     listing = list_tests(draft, launcher, runner or "", draft.solution | ({} if draft.has_solution else lenient))

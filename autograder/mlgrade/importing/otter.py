@@ -1,6 +1,7 @@
 """Importing a source notebook of Otter-Grader, as `otter assign` reads it."""
 
 import ast
+import json
 import posixpath
 import re
 from collections.abc import Callable
@@ -116,6 +117,10 @@ class _Importer:
         self._question: _Question | None = None
         self._block = ""
 
+    @property
+    def _is_ok_format(self) -> bool:
+        return bool(_table(self._config, "tests").get("ok_format", True))
+
     def _add(self, cell: Any) -> None:
         self._solution.append(cell)
         self._starter.append(cell)
@@ -134,8 +139,7 @@ class _Importer:
         elif edge:
             self._cross(edge[1].lower() == "begin", edge[2].lower(), cell.source, where)
         elif self._question and self._block == "tests":
-            is_ok_format = _table(self._config, "tests").get("ok_format", True)
-            self._question.cases.append(_read_case(cell, is_ok_format, where))
+            self._question.cases.append(_read_case(cell, self._is_ok_format, where))
         else:
             self._keep(without_ignored_lines(cell, where), where)
 
@@ -190,7 +194,7 @@ class _Importer:
         code = [cell for cell in self._solution if cell.cell_type == "code"]
         below = code[-1]["id"] if code and not has_check else ""
         if has_check:
-            self._add(new_cell("code", f"mlgrade.check({own!r})".replace("'", '"', 2 * ('"' not in own))))
+            self._add(new_cell("code", f"mlgrade.check({json.dumps(own, ensure_ascii=False)})"))
         points = points_of_cases(config.get("points"), [case.config.get("points") for case in cases], f"Question {own}")
         tests = [
             self._add_case(case, f"{own} - {number}", name, weight, {"at": own, "below": below})
@@ -201,9 +205,8 @@ class _Importer:
 
     def _add_case(self, case: _Case, title: str, question: str, weight: float, where: dict[str, str]) -> Test:
         draft = self._draft
-        file = add_test_file(
-            draft, title.replace(" - ", "-"), ".txt" if case.text.startswith(">>>") else ".py", case.text
-        )
+        suffix = ".txt" if self._is_ok_format else ".py"
+        file = add_test_file(draft, title.replace(" - ", "-"), suffix, case.text)
         later = "after_published" if _table(self._config, "generate").get("show_hidden") else "hidden"
         found = Found(
             name=file, title=title, file=file, weight=weight, visibility=later if case.is_hidden else "visible"

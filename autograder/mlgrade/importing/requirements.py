@@ -1,9 +1,8 @@
 """The packages of an imported assignment. mlgrade grades with the versions that are installed beside it."""
 
-import ast
 import re
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -12,11 +11,10 @@ from pathlib import PurePosixPath
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from mlgrade.course.packages import MISSING, imported_names, version_of
+from mlgrade.course.packages import MISSING, version_of
 from mlgrade.importing.draft import Draft
-from mlgrade.importing.source import script_text, trees
-from mlgrade.notebook.cells import code_cells
-from mlgrade.notebook.document import NotANotebook
+from mlgrade.importing.source import script_text
+from mlgrade.importing.uses import imports_in
 
 # mlgrade brings these, or does their job.
 _NOT_NEEDED = {"pip", "setuptools", "wheel", "mlgrade", "gradescope-utils", "pytest", "otter-grader", "nbgrader"}
@@ -42,14 +40,6 @@ def pytest_plugins(draft: Draft) -> list[str]:
     names = set(required_names(draft))
     points = metadata.entry_points(group="pytest11")
     return [point.name for point in points if point.dist and canonicalize_name(point.dist.name) in names]
-
-
-def imports_in(files: Mapping[str, bytes]) -> set[str]:
-    found = {name for _, tree in trees(files) for name in imported_names(tree)}
-    for content in (content for name, content in files.items() if name.endswith(".ipynb")):
-        with suppress(NotANotebook):
-            found.update(name for cell in code_cells(content) for name in imported_names(ast.parse(cell.python)))
-    return found
 
 
 def _library_imports(draft: Draft) -> set[str]:

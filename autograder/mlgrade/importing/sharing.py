@@ -1,6 +1,5 @@
 """Which tests and files students get. A test is public only if it passes with what they may have."""
 
-import ast
 import re
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,39 +11,45 @@ from mlgrade.authoring.stencil import without_secrets
 from mlgrade.errors import UsageError
 from mlgrade.importing.cutting import cut, source_of
 from mlgrade.importing.draft import Draft, Test
-from mlgrade.importing.source import Files, is_test_file, mentioned, text_of, trees
+from mlgrade.importing.source import Files, is_test_file, mentioned, text_of
 from mlgrade.importing.trial import Trial, try_out
+from mlgrade.importing.uses import top_names
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.imported.messages import Found
 
-_SECRET_WORD = re.compile(r"(?<![a-z])(hidden|private|secret|held.?out|solutions?|soln|answers?)(?![a-z])", re.I)
+_HIDDEN_WORDS, _ANSWER_WORDS = {"hidden", "private", "secret", "heldout"}, {"solution", "solutions", "soln", "answers"}
 
 
-def has_secret_word(name: str) -> bool:
-    return bool(_SECRET_WORD.search(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)))
+def _words(name: str) -> set[str]:
+    return set(map(str.lower, re.findall(r"[A-Z]?[a-z]+|[A-Z]+", re.sub(r"(?i)held.out", "heldout", name))))
 
 
-def is_named_secret(found: Found) -> bool:
+def has_secret_name(file: str) -> bool:
+    """test_solution.py is a usual name for a public test."""
+    return bool(_words(file) & (_HIDDEN_WORDS | (set() if is_test_file(file) else _ANSWER_WORDS)))
+
+
+def is_named_hidden(found: Found) -> bool:
     """By its file or a mark. Not by its own name, since `test_hidden_layer` is none."""
-    return not {"hidden", "private"}.isdisjoint(found.marks) or has_secret_word(found.file)
-
-
-def _top_names(files: Files) -> set[str]:
-    bodies = (node for _, tree in trees(files) for node in tree.body)
-    return {node.name for node in bodies if isinstance(node, ast.FunctionDef | ast.ClassDef)} - {"main"}
+    return bool(_HIDDEN_WORDS & {*found.marks, *_words(found.file)})
 
 
 class _Sharer:
     def __init__(self, draft: Draft, whole: Trial, launcher: Launcher) -> None:
         self._draft, self._whole, self._launcher = draft, whole, launcher
         self._answers: list[Region] = whole.answers
-        self._theirs = _top_names({name: draft.solution[name] for name in draft.editable})
+        self._theirs = top_names({name: draft.solution[name] for name in draft.editable})
         self._reasons: dict[str, str] = {}  # why a file is not for students
 
-    def _objection(self, name: str, content: bytes) -> str:
+    def _has_answers(self, content: bytes, name: str = "") -> bool:
         try:
-            refuse_leaks({name: content} if not name.endswith((".zip", ".whl")) else {}, self._answers)
+            refuse_leaks({name.removesuffix(".zip").removesuffix(".whl"): content}, self._answers)
         except UsageError:
+            return True
+        return False
+
+    def _objection(self, name: str, content: bytes) -> str:
+        if self._has_answers(content, name):
             return "has lines of the solution"
         try:
             if without_secrets(name, content, name)[1]:
@@ -52,7 +57,7 @@ class _Sharer:
         except UsageError:
             return "has a comment that looks like a marker"
         # Students never saw such an autograder's files, so it may well have its own version of their functions.
-        if self._draft.settings.tool == "gradescope-utils" and (same := _top_names({name: content}) & self._theirs):
+        if self._draft.settings.tool == "gradescope-utils" and (same := top_names({name: content}) & self._theirs):
             return f"defines {min(same)}, as students do"
         return ""
 
@@ -65,9 +70,7 @@ class _Sharer:
         if tests:
             more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
             draft.remarks.append(f"Students see the result of {tests[0].label}{more}, but cannot run it: {reason}.")
-        self._withhold(
-            [one for one in draft.tests if one.is_public and set(one.needs) & set(tests)], reason
-        ) if tests else None
+            self._withhold([one for one in draft.tests if set(one.needs) & set(tests)], reason)
         return bool(tests)
 
     def _cut_files(self) -> Files | None:
@@ -90,11 +93,8 @@ class _Sharer:
             self._withhold((test for test in draft.tests if test.found.file == name), f"{name} {reason}")
             for name, reason in self._reasons.items()
         ]
-        return (
-            None
-            if any(changed)
-            else {name: text for name, text in (files | shorter).items() if name not in self._reasons}
-        )
+        allowed = {name: text for name, text in (files | shorter).items() if name not in self._reasons}
+        return None if any(changed) else allowed
 
     def _try(self, files: Files) -> Trial | None:
         """None if some tests have had to become hidden."""
@@ -103,7 +103,7 @@ class _Sharer:
         trial = try_out(replace(draft, tests=public, public=files, shared={}, hidden={}), self._launcher)
         worse = [test for test in public if self._whole.is_better_than(trial, test)]
         lacking = [f"{name} {why}" for name, why in self._reasons.items() if name in self._whole.opened]
-        reason = f"it needs something that they do not get{(lacking and f' ({lacking[0]})') or ''}"
+        reason = "it needs a hidden test or a file that they do not get" + (f" ({lacking[0]})" if lacking else "")
         return None if self._withhold(worse, reason) else trial
 
     def _shipped(self, files: Files, trial: Trial) -> Files:
@@ -121,12 +121,9 @@ class _Sharer:
         draft, files, shipped = self._draft, Files(), Files()
         if draft.settings.tool == "gradescope-utils" and not draft.has_solution:
             self._withhold(draft.tests, "without a solution, nothing shows whether the tests give it away")
-        for test in list(draft.tests):
-            found = test.found
-            if test.is_public and self._objection(
-                found.file, source_of(draft.files, (found.defined_in, found.line)).encode()
-            ).startswith("has lines"):
-                self._withhold([test], "it has lines of the solution")
+        texts = {test: source_of(draft.files, (test.found.defined_in, test.found.line)) for test in draft.tests}
+        telling = [test for test, text in texts.items() if test.is_public and self._has_answers(text.encode())]
+        self._withhold(telling, "it has lines of the solution")
         while any(test.is_public for test in draft.tests):
             if (allowed := self._cut_files()) is not None and (trial := self._try(allowed)):
                 needed = self._shipped(allowed, trial)
@@ -134,8 +131,8 @@ class _Sharer:
                     files, shipped = allowed, needed
                     break
         # What only hidden tests read is kept from the public ones. The rest is there for the student's code to read.
-        texts = [text_of(draft.files[test.found.file]) for test in draft.tests if not test.is_public]
-        for_hidden = self._whole.opened | mentioned(files, texts)
+        tests = {test.found.file for test in draft.tests if not test.is_public}
+        for_hidden = self._whole.opened | mentioned(files, [text_of(draft.files.get(name, b"")) for name in tests])
         draft.public = shipped
         draft.shared = {name: text for name, text in files.items() if name not in shipped and name not in for_hidden}
         public = draft.public | draft.shared

@@ -43,7 +43,9 @@ def _short(value: Any) -> Any:
 
 
 def _table(heading: str, **keys: Any) -> str:
-    lines = (f"{key} = {_toml(value)}" for key, value in keys.items() if value not in (None, [], {}))
+    lines = (
+        f"{key} = {_toml(value)}" for key, value in keys.items() if value not in (None, [], {}) and value is not False
+    )
     return "\n".join(filter(None, [heading, *lines])) + "\n"
 
 

@@ -25,7 +25,7 @@ from mlgrade.worker.imported import session as in_worker
 from mlgrade.worker.imported.messages import IMPORTED, NEXT_STEP, SETTINGS, Settings, Step, Verdict
 from mlgrade.worker.protocol import Place
 
-# The folders of imported/. A later one's file replaces an earlier one's.
+# The folders of imported/. A hidden file replaces the public one of its name.
 PUBLIC, SHARED, HIDDEN = "public", "shared", "hidden"
 
 
@@ -94,7 +94,8 @@ class Session:
 
     def _steps_for(self, test: PlannedTest) -> list[Step]:
         file, notebook = imported_of(test).file, imported_of(test).notebook
-        others = (one for one in self._tests if imported_of(one).file == file)
+        is_one_run = self.settings.files_share_state and not notebook
+        others = (one for one in self._tests if is_one_run or imported_of(one).file == file)
         # Where a public test is the visible part of a hidden one, they have the same `order`.
         chosen = {imported_of(one).order: one for one in others if one.blank.public or not test.blank.public}
         self._test_of.update({imported_of(one).step: one for one in chosen.values()})
@@ -107,9 +108,11 @@ class Session:
         return as_in_otter(tests, cells)
 
     def _start(self, test: PlannedTest) -> Worker:
-        folders = [PUBLIC, SHARED] if test.blank.public else [PUBLIC, SHARED, HIDDEN]
-        files = {name: content for folder in folders for name, content in read_tree(self._folder / folder).items()}
         submission, listed = self._grading.submission, tuple(self._grading.suite.config.files.all)
+        # No test is known to use a shared file, so a student's own file of that name comes first.
+        files = {name: text for name, text in read_tree(self._folder / SHARED).items() if name not in submission.files}
+        for folder in [PUBLIC] if test.blank.public else [PUBLIC, HIDDEN]:
+            files |= read_tree(self._folder / folder)
         handed_in = (
             *(name for name in submission.files if name not in submission.absent),
             *submission.answers.contents,

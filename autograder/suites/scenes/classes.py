@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 from grids import unit
+from marked import first_rows
 
 from mlgrade import as_array, probes, require
 
@@ -35,17 +36,18 @@ def mixed(count, seed=1):
     return np.random.default_rng(seed).permutation(np.arange(count) % len(NAMES))
 
 
-def classify(student, train, test, kernel):
+def classify(student, grade, train, test, kernel):
     seen = student.run(probes.classify, train.feats, train.labels, test.feats, kernel)
-    predicted = as_array(seen["predicted"], None, "the prediction", "U")
-    hint = "Return one name for each test image, however many there are, in an array of its own."
-    detail = f"Got {predicted.shape}, expected {test.labels.shape}."
-    require(predicted.shape == test.labels.shape, "The prediction has the wrong shape.", hint=hint, detail=detail)
-    unknown = sorted(set(predicted.tolist()) - set(train.labels.tolist()))
-    is_cut = all(any(name.startswith(text) for name in NAMES) for text in unknown)
-    hint = "The names are cut short: an array of strings has a fixed width." if is_cut else ""
-    require(not unknown, "Some predictions are not category names.", hint=hint, detail=f"Got {unknown[:3]}.")
-    return seen | {"predicted": predicted, "right": np.mean(predicted == test.labels)}
+    returned = as_array(seen["predicted"], None, "the prediction", "UO").astype(str)
+    predicted = as_array(first_rows(returned, len(test.labels)), test.labels.shape, "the prediction", "U")
+    meant = {text: [name for name in NAMES if name.startswith(text)] for text in set(predicted) - set(NAMES)}
+    problem, detail = "Some predictions are not category names.", f"Got {sorted(map(str, meant))[:3]}."
+    hint = "The names are cut short: an array of strings has a fixed width." if all(meant.values()) else ""
+    require(all(len(names) == 1 for names in meant.values()), problem, hint=hint, detail=detail)
+    if meant:
+        grade.slip(problem, hint, detail, keeps=0.25)
+        predicted = np.array([meant.get(text, [text])[0] for text in predicted])
+    return seen | {"predicted": predicted, "count": len(returned), "right": np.mean(predicted == test.labels)}
 
 
 def require_right(seen, problem, hint):

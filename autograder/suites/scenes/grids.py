@@ -46,11 +46,20 @@ def check_shape(student, feature):
     require(len(np.unique(rows, axis=0)) > 1, f"All {feature} descriptors of a random image are the same.")
 
 
-def check_step(student, feature):
-    """Moving the picture by one step gives the same descriptors again, and moving it by less does not."""
+def check_is_grid(student, feature):
     counts = {len(extract(student, texture(120, 120, grain=grain), feature)) for grain in (3, 8, 15)}
     hint = "Place the points on a regular grid yourself, instead of detecting keypoints."
     require(len(counts) == 1, f"The number of {feature} descriptors depends on what the image shows.", hint=hint)
+
+
+def has_right_density(student, feature):
+    """By the number of rows alone, for descriptors that are too scrambled to be recognised when they recur."""
+    counts = [len(extract(student, texture(*size), feature)) for size in ((80, 80), (80, 240), (240, 80), (240, 240))]
+    return counts[3] - counts[2] - counts[1] + counts[0] == (160 // STEP[feature]) ** 2
+
+
+def check_step(student, feature):
+    """Moving the picture by one step gives the same descriptors again, and moving it by less does not."""
     for axes, direction in (((0, 1, 2), "across"), ((1, 0, 2), "down")):
         _check_step_along(student, feature, axes, direction)
 

@@ -1,5 +1,6 @@
 """Runs beside the student's code, and reports what it sees. The tests decide what that is worth."""
 
+import contextlib
 import functools
 import importlib
 import sys
@@ -63,7 +64,12 @@ def on_marked_images(
     paths = [f"{folder}/{len(pictures) - index}.bmp" for index in range(len(pictures))]  # not in sorted order
     for path, picture in zip(paths, pictures, strict=True):
         cv2.imwrite(path, np.dstack([picture] * 3))
-    return _function(name)(np.array(paths), *arguments)
+    try:
+        return _function(name)(np.array(paths), *arguments)
+    except IndexError:
+        with contextlib.suppress(Exception):  # a loop over the course's 1,500 images, which has a test of its own
+            return np.asarray(_function(name)(np.resize(paths, 1500), *arguments))
+        raise
 
 
 def classify(train: np.ndarray, labels: np.ndarray, test: np.ndarray, kernel_type: str) -> dict[str, Any]:
@@ -91,8 +97,7 @@ def classify(train: np.ndarray, labels: np.ndarray, test: np.ndarray, kernel_typ
     for kind in (svm.SVC, svm.NuSVC, svm.LinearSVC):
         observe(kind)
     predicted = _function("svm_classify")(train, labels, test, kernel_type)
-    is_array = isinstance(predicted, np.ndarray)
-    return {"predicted": predicted, "is_array": is_array, "labels": labels, "fits": fits, "spreads": spreads}
+    return {"predicted": predicted, "labels": labels, "fits": fits, "spreads": spreads}
 
 
 def descriptors_of_files(paths: np.ndarray, feature: str) -> list[np.ndarray]:

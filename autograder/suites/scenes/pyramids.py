@@ -7,8 +7,19 @@ from marked import represent
 from mlgrade import Failure, as_array, fail, require
 
 
+def is_z_scored(cells):
+    """Or at least centred: each cell, or the whole row."""
+    return cells.min() < 0 and np.allclose(cells.mean(axis=(1, 2)), 0, atol=1e-4 * cells.max())
+
+
 def pyramid(student, marked, max_level, feature):
-    """The result as (image, cell, word). NaN is left for the caller to judge."""
+    """Without the offset that z-scoring adds, which the test of the scale charges."""
+    cells = pyramid_as_returned(student, marked, max_level, feature)
+    return cells - cells.min(axis=2, keepdims=True) if is_z_scored(cells) else cells
+
+
+def pyramid_as_returned(student, marked, max_level, feature):
+    """As (image, cell, word)."""
     images, words = len(marked.pictures), marked.counts.shape[-1]
     cells = _levels(max_level).size
     rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
@@ -82,8 +93,9 @@ def _cell_hint(got, cells, wanted):
 
 
 def _allowed_scalings(counts, levels):
-    """What a cell's counts may have been divided by before weighting: nothing, or a norm of the cell or level."""
+    """What a cell's counts may have been divided by before weighting: 1, a spread, or a norm of the cell or level."""
     yield np.ones(counts.shape[:2])
+    yield counts.std(axis=2)
     for order in (1, 2, np.inf):
         norms = np.linalg.norm(counts, order, axis=2)
         yield norms

@@ -23,6 +23,7 @@ class Settings(Section, frozen=True):
     copies: list[tuple[str, str]] = []  # a file or folder of the student's, and where the tests expect it
     installed: dict[str, str] = {}  # the version of each package that is the student's own project
     pytest_arguments: list[str] = []
+    files_share_state: bool = False  # whether a test runs after the earlier ones of every file, or only of its own
     seed: int | None = None
     seed_variable: str | None = None
 

@@ -1,7 +1,7 @@
 import pytest
-from hidden.pipeline import Pipeline, time_limit_here
+from hidden.pipeline import Pipeline
 
 
 @pytest.fixture(scope="session")
 def pipeline(workers, data, seed):
-    return Pipeline(workers, data, seed, time_limit_here(workers, data))
+    return Pipeline(workers, data, seed)

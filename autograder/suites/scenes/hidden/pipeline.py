@@ -1,27 +1,28 @@
-"""main.py's stages on the whole data set: each runs at most once, is timed, and runs only when a test asks.
+"""main.py's stages on the whole data set. Each runs only when a test asks for it, and is timed.
 
 Images go through a stage in equal parts, so the first part also shows how long the whole would take.
 """
 
 import io
 import math
-from dataclasses import dataclass, field
+from collections import defaultdict
+from contextlib import contextmanager
 from itertools import product
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from marked import first_rows
 
 from mlgrade import Failure, accuracy, as_array, probes
-from mlgrade.result import Outcome
 
 LIMIT_SECONDS, LIMIT_IMAGES = 20 * 60, 3000
 # What probes.fixed_workload takes on a machine that gets exactly LIMIT_SECONDS.
 WORKLOAD_SECONDS = 0.5
 VOCAB_SIZE, MAX_LEVEL, PCA_DIMENSIONS = 200, 2, 3
-MOST_PARTS = 10
+MOST_PARTS, KEPT_DESCRIPTORS = 10, 50_000
 # A part is stopped at this multiple of its share of the limit.
 FAR_TOO_SLOW = 2
-FUNCTIONS = {"bag": "get_bags_of_words", "pyramid": "get_spatial_pyramid_feats"}
+FUNCTIONS, KERNELS = {"bag": "get_bags_of_words", "pyramid": "get_spatial_pyramid_feats"}, ("linear", "RBF")
 
 
 class Combination(NamedTuple):
@@ -33,8 +34,8 @@ class Combination(NamedTuple):
         return f"{self.feature}, {self.representation}, {self.kernel} kernel"
 
 
-# The cheapest first, so that a search can stop early.
-COMBINATIONS = [Combination(*choice) for choice in product(FUNCTIONS, ("HoG", "SIFT"), ("linear", "RBF"))]
+# The cheapest first.
+COMBINATIONS = [Combination(*choice) for choice in product(FUNCTIONS, ("HoG", "SIFT"), KERNELS)]
 
 
 def time_limit_here(workers, data):
@@ -52,38 +53,21 @@ def time_limit_here(workers, data):
     return LIMIT_SECONDS * slowness * (len(data.train.files) + len(data.test.files)) / LIMIT_IMAGES
 
 
-@dataclass
-class Stage:
-    """`work(student, part)` is timed, and each part may take `cap` seconds."""
-
-    module: str
-    parts: int
-    cap: float
-    work: Any
-    results: dict[int, Any] = field(default_factory=dict)
-    seconds: dict[int, float] = field(default_factory=dict)
-    failure: Failure | None = None
-
-    @property
-    def is_stopped(self):
-        return self.failure is not None and self.failure.outcome is Outcome.TOO_SLOW
-
-    @property
-    def spent(self):
-        return sum(self.seconds.values())
-
-    @property
-    def projected(self):
-        """The whole stage's time, if the parts to come are like those that finished."""
-        finished = [self.seconds[part] for part in self.results]
-        return max(self.spent, self.parts * np.mean(finished) if finished else 0)
+@contextmanager
+def unless_crashed():
+    try:
+        yield
+    except Failure as failure:
+        if failure.outcome.is_provisional or failure.outcome == "too slow":
+            raise
 
 
 class Pipeline:
-    def __init__(self, workers, data, seed, limit):
-        self.limit, self.seed, self.test_images = limit, seed, len(data.test.files)
-        self._workers, self._data = workers, data
-        self._stages: dict[tuple, Stage] = {}
+    """A stage's name ends in its attempt, each of which has other k-means centres. Only attempt 0 keeps its rows."""
+
+    def __init__(self, workers, data, seed):
+        self.limit, self.test_images = time_limit_here(workers, data), len(data.test.files)
+        self._workers, self._labels, self._seed = workers, data.train.labels, seed
         # Neither a file's name nor its place in a call tells its category. Training rows go back into main.py's
         # order afterwards, so that results match the student's own run; test rows stay shuffled.
         rng, train = np.random.default_rng([seed, 15]), len(data.train.files)
@@ -93,140 +77,120 @@ class Pipeline:
         self._split_parts = count = min(MOST_PARTS, train // len(set(data.train.labels)))
         splits = np.arange(train), np.arange(train, len(self._files))
         self._parts = [rng.permutation(split[first::count]) for split in splits for first in range(count)]
+        self._results, self._failures, self._descriptors = defaultdict(dict), {}, {}
+        self._seconds = defaultdict(dict)  # by stage and part: what the whole stage would take at that pace
 
-    def reseeded(self, attempt):
-        """The same with other k-means centres."""
-        return Pipeline(self._workers, self._data, self.seed + 1000 * attempt, self.limit)
-
-    def accuracy(self, combination):
-        self._classify(combination, on_sample=True)
-        return accuracy(self._classify(combination), self._truth)
+    def accuracy(self, combination, attempt=0):
+        stage = (*combination, attempt)
+        if not self._results[stage] and stage not in self._failures:
+            if not attempt:
+                self.sample(combination)  # which stops an SVM that is far too slow early on
+            rows = self._rows(combination, attempt, len(self._parts))
+            if attempt or any(self._results[*combination[:2], kernel, 0] for kernel in KERNELS):
+                del self._results[*combination[:2], attempt]  # no further SVM needs them
+            train, test = np.split(rows, [len(self._labels)])
+            self._classify(stage, train, self._labels, test)
+        if stage in self._failures:
+            raise self._failures[stage]
+        return accuracy(first_rows(self._results[stage][0], len(self._truth)), self._truth)
 
     def sample(self, combination):
         """Do the least work from which the combination's time can be estimated."""
-        self._reduce(combination.feature)
-        self._classify(combination, on_sample=True)
+        vocabulary, stage = self._vocabulary(combination.feature, 0), (*combination, "sample")
 
-    def seconds_at_least(self, combination):
-        """Infinite if a stage was stopped. A projection is believed only with a fifth taken off."""
-        stages = self._stages_of(combination)
-        if any(stage.is_stopped for stage in [*stages, *self._known(("sample", *combination))]):
-            return math.inf
-        return sum(max(stage.spent, 0.8 * stage.projected) for stage in stages)
+        def reduce(student, _):
+            student.write_files(vocabulary)
+            student.get_features_from_pca.get_features_from_pca(PCA_DIMENSIONS, combination.feature)
 
-    def is_too_slow(self, combination):
-        return self.seconds_at_least(combination) > self.limit
+        with unless_crashed():  # only its time matters: no result depends on PCA
+            self._run(("pca", combination.feature, 0), "get_features_from_pca", reduce)
+        if stage not in self._seconds:
+            rows = self._rows(combination, 0, 1)
+            with unless_crashed():  # right code may refuse so few images, as when it cross-validates
+                self._classify(stage, rows, self._labels[np.sort(self._parts[0])], rows[::-1], self._split_parts)
 
-    def is_clearly_in_time(self, combination):
-        """After `sample`. An SVM's time grows about with the square of the number of images."""
-        seconds = sum(stage.projected for stage in self._stages_of(combination))
-        if not any(stage.results for stage in self._known(("svm", *combination))):
-            seconds += self._stages["sample", *combination].spent * self._split_parts**2
-        return seconds < self.limit / 2
+    def seconds(self, combination):
+        """What main.py takes at least, and what it is likely to take. Infinite if a stage was stopped."""
+        representation, feature, _ = combination
+        steps = [(step, feature, 0) for step in ("descriptors", "k-means", "pca", representation)]
+        *fixed, rows, svm, sampled = (
+            np.mean([*self._seconds.get(stage, {}).values()] or 0)
+            for stage in (*steps, (*combination, 0), (*combination, "sample"))
+        )
+        # One part is believed only with a fifth taken off. An SVM's time grows with the square of the images.
+        trust = 1 if len(self._seconds.get(steps[-1], ())) == len(self._parts) else 0.8
+        least = math.inf if math.isinf(sampled) else sum(fixed) + trust * rows + svm
+        return least, sum(fixed) + rows + (svm or sampled * self._split_parts)
 
-    def _known(self, *keys):
-        return [self._stages[key] for key in keys if key in self._stages]
-
-    def _stages_of(self, combination):
-        steps = ("descriptors", "k-means", "pca", combination.representation)
-        return self._known(*((step, combination.feature) for step in steps), ("svm", *combination))
-
-    def _run(self, key, new_stage, wanted=None):
-        """The results of the stage's first `wanted` parts, or of all. Our deadline stops it only for now."""
-        stage = self._stages.setdefault(key, new_stage)
+    def _run(self, stage, module, work, parts=1, wanted=1):
+        """`work(student, part)` for the first `wanted` of the stage's parts. Our deadline stops it only for now."""
+        results = self._results[stage]
 
         def run_part(student, part):
-            if stage.failure:
+            if stage in self._failures:
                 return
-            before = None
             try:
-                student.run(probes.load, stage.module)  # main.py imports it once, and not for each part
+                student.run(probes.load, module)  # main.py imports it once, and not for each part
                 before = student.seconds
-                stage.results[part] = stage.work(student, part)
+                results[part] = work(student, part)
+                self._seconds[stage][part] = (student.seconds - before) * parts
             except Failure as failure:
-                if failure.outcome is Outcome.UNFINISHED:
+                if failure.outcome.is_provisional:
                     raise
-                stage.failure = failure
-            finally:
-                if before is not None:
-                    stage.seconds[part] = max(stage.seconds.get(part, 0), student.seconds - before)
+                self._failures[stage] = failure.with_traceback(None)  # whose frames would hold on to the rows
+                self._seconds[stage][part] = math.inf if failure.outcome == "too slow" else 0
 
-        parts = range(wanted or stage.parts)
-        outcomes = self._workers.map(run_part, [part for part in parts if part not in stage.results], stage.cap)
-        if all(part in stage.results for part in parts):
-            return [stage.results[part] for part in parts]
-        raise stage.failure or next(filter(None, outcomes))
+        missing = [part for part in range(wanted) if part not in results]
+        outcomes = self._workers.map(run_part, missing, self.limit * min(1, FAR_TOO_SLOW / parts))
+        if any(part not in results for part in missing):
+            raise self._failures.get(stage) or next(filter(None, outcomes))
+        return [results[part] for part in range(wanted)]
 
-    def _run_whole(self, key, module, work, share=1):
-        return self._run(key, Stage(module, 1, self.limit * share, lambda student, _: work(student)))[0]
+    def _give_images(self, student, part):
+        files = {f"images/{place}.jpg": self._files[index] for place, index in enumerate(self._parts[part])}
+        student.write_files(files)
+        return np.array(list(files))
 
-    def _run_on_images(self, key, module, parts, work, wanted=None):
-        def on_part(student, part):
-            files = {f"images/{place}.jpg": self._files[index] for place, index in enumerate(self._parts[part])}
-            student.write_files(files)
-            return work(student, np.array(list(files)))
+    def _in_order(self, parts):
+        rows = [row for part in parts for row in part]
+        return [rows[index] for index in np.argsort(np.concatenate(self._parts[: len(parts)]))]
 
-        return self._run(key, Stage(module, parts, FAR_TOO_SLOW * self.limit / parts, on_part), wanted)
+    def _vocabulary(self, feature, attempt):
+        """The first is the student's own. Further ones cluster a sample of the descriptors, which is all we keep."""
 
-    def _in_order(self, results):
-        rows = [row for part in results for row in part]
-        return [rows[index] for index in np.argsort(np.concatenate(self._parts[: len(results)]))]
+        def extract(student, part):
+            return student.run(probes.descriptors_of_files, self._give_images(student, part), feature)
 
-    def _vocabulary_file(self, feature):
-        def extract(student, paths):
-            return student.run(probes.descriptors_of_files, paths, feature)
+        def cluster(student, _):
+            words = student.build_vocabulary.cluster(descriptors, VOCAB_SIZE, self._seed + 1000 * attempt)
+            np.save(file := io.BytesIO(), as_array(words, (VOCAB_SIZE, None), "the vocabulary"))
+            return {f"vocab_{feature}.npy": file.getvalue()}
 
-        def cluster(student):
-            return student.build_vocabulary.cluster(self._in_order(parts), VOCAB_SIZE, self.seed)
+        if (descriptors := self._descriptors.get(feature)) is None:
+            stage, parts = ("descriptors", feature, 0), self._split_parts
+            descriptors = self._in_order(self._run(stage, "build_vocabulary", extract, parts, parts))
+        vocabulary = self._run(("k-means", feature, attempt), "build_vocabulary", cluster)[0]
+        if self._results.pop(("descriptors", feature, 0), None):
+            rng, share = np.random.default_rng(0), KEPT_DESCRIPTORS / sum(map(len, descriptors))
+            self._descriptors[feature] = [rows[rng.random(len(rows)) < share] for rows in descriptors]
+        return vocabulary
 
-        parts = self._run_on_images(("descriptors", feature), "build_vocabulary", self._split_parts, extract)
-        words = self._run_whole(("k-means", feature), "build_vocabulary", cluster)
-        for descriptors in parts:
-            descriptors.clear()  # the largest thing that the judge holds
-        np.save(file := io.BytesIO(), as_array(words, (VOCAB_SIZE, None), "the vocabulary"))
-        return {f"vocab_{feature}.npy": file.getvalue()}
-
-    def _reduce(self, feature):
-        """Only its time matters here: PCA has its own question, and no result depends on it."""
-        vocabulary = self._vocabulary_file(feature)
-
-        def work(student):
-            student.write_files(vocabulary)
-            student.get_features_from_pca.get_features_from_pca(PCA_DIMENSIONS, feature)
-
-        self._unless_crashed(lambda: self._run_whole(("pca", feature), "get_features_from_pca", work))
-
-    def _unless_crashed(self, run):
-        try:
-            run()
-        except Failure as failure:
-            if failure.outcome in (Outcome.TOO_SLOW, Outcome.UNFINISHED):
-                raise
-
-    def _rows(self, combination, wanted):
+    def _rows(self, combination, attempt, wanted):
         representation, feature, _ = combination
-        name, vocabulary = FUNCTIONS[representation], self._vocabulary_file(feature)
-        levels = (MAX_LEVEL,) if representation == "pyramid" else ()
+        name, vocabulary = FUNCTIONS[representation], self._vocabulary(feature, attempt)
+        levels, what = (MAX_LEVEL,) if representation == "pyramid" else (), f"the result of {name} on real images"
 
-        def work(student, paths):
+        def work(student, part):
             student.write_files(vocabulary)
-            rows = getattr(student[name], name)(paths, *levels, feature)
-            return as_array(rows, (len(paths), None), f"the result of {name} on real images")
+            paths = self._give_images(student, part)
+            rows = first_rows(getattr(student[name], name)(paths, *levels, feature), len(paths))
+            return as_array(rows, (len(paths), None), what)
 
-        results = self._run_on_images((representation, feature), name, len(self._parts), work, wanted)
-        return as_array(self._in_order(results), what=f"the result of {name} on real images")
+        parts = self._run((representation, feature, attempt), name, work, len(self._parts), wanted)
+        return as_array(self._in_order(parts), what=what)
 
-    def _classify(self, combination, on_sample=False):
-        rows, labels = self._rows(combination, 1 if on_sample else None), self._data.train.labels
+    def _classify(self, stage, train, labels, test, parts=1):
+        def work(student, _):
+            return student.svm_classify.svm_classify(train, labels, test, stage[2])
 
-        def run(key, train, labels, test, share=1):
-            def work(student):
-                return student.svm_classify.svm_classify(train, labels, test, combination.kernel)
-
-            return self._run_whole((key, *combination), "svm_classify", work, share)
-
-        if not on_sample:
-            return run("svm", rows[: len(labels)], labels, rows[len(labels) :])
-        # Right code may refuse so few images, as when it cross-validates.
-        sampled = labels[np.sort(self._parts[0])]
-        return self._unless_crashed(lambda: run("sample", rows, sampled, rows[::-1], 1 / self._split_parts))
+        self._run(stage, "svm_classify", work, parts)

@@ -28,84 +28,88 @@ def deferring(grade):
         grade.defer(DEFERRED)
 
 
-def best(pipeline, representation, enough=math.inf):
-    """The best accuracy of four combinations, or the first that is enough. One that fails does not count."""
-    scores, failures = [], []
-    for combination in (each for each in COMBINATIONS if each.representation == representation):
-        try:
-            scores.append(pipeline.accuracy(combination))
-        except Failure as failure:
-            failures.append(_too_slow(combination, failure) if pipeline.is_too_slow(combination) else failure)
-        if scores and scores[-1] >= enough:
-            return scores[-1]
-    undecided = [failure for failure in failures if failure.outcome is Outcome.UNFINISHED]
-    if undecided or not scores:
-        raise (undecided or failures)[0]
-    return max(scores)
+def _accuracy(pipeline, combination, attempt, failures):
+    """One that fails scores -1, and says why in `failures`."""
+    try:
+        return pipeline.accuracy(combination, attempt)
+    except Failure as failure:
+        if failure.outcome.is_provisional:
+            raise
+        if failure.outcome is Outcome.TOO_SLOW:
+            problem = f"The accuracy could not be measured: {combination} takes longer than the limit on running time."
+            failure = Failure(problem, outcome=Outcome.TOO_SLOW, location=failure.location)
+        failures.append(failure)
+        return -1
 
 
-def _too_slow(combination, failure):
-    problem = f"The accuracy could not be measured: {combination} takes longer than the limit on running time."
-    return Failure(problem, outcome=Outcome.TOO_SLOW, location=failure.location)
+def bag_accuracies(pipeline):
+    """By feature and kernel. The bags' own question pays for those that fail."""
+    return {one[1:]: _accuracy(pipeline, one, 0, []) for one in COMBINATIONS if one.representation == "bag"}
 
 
-def hold_to_target(grade, pipeline, representation, full, hint):
+def search(pipeline, representation, enough, promise=None):
+    """The best accuracy with each vocabulary, until one is enough.
+
+    The cheapest combination goes first, and then the others by their `promise`. After a near miss the best one gets
+    further vocabularies, as soon as no untried one is more promising.
+    """
+    untried = [one for one in COMBINATIONS if one.representation == representation]
+    promise = promise and {one: promise[one[1:]] for one in untried}
+    near = enough - max(NEAR_MISS, NEAR_MISS_IMAGES / pipeline.test_images)
+    scores, retries, failures = {}, [], []
+    while max([-1, *scores.values(), *retries]) < enough:
+        best = max(scores, key=scores.get, default=None)
+        may_retry = best and scores[best] >= near and len(retries) < ATTEMPTS - 1
+        if may_retry and all(promise and promise[one] <= promise[best] for one in untried):
+            retries.append(_accuracy(pipeline, best, len(retries) + 1, failures))
+        elif untried:
+            untried.remove(chosen := max(untried, key=promise.get) if scores and promise else untried[0])
+            scores[chosen] = _accuracy(pipeline, chosen, 0, failures)
+        else:
+            break
+    if max(scores.values()) < 0:
+        raise failures[0]
+    return [max(scores.values()), *retries]
+
+
+def hold_to_target(grade, pipeline, representation, full, hint, bags=None):
+    """Returns the best accuracy. With `bags`, the search goes on until it is above theirs too."""
     name = f"best {representation} accuracy"
-    enough = grade.target(full, name=name, margin=MARGIN)
     # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
-    scores = [best(pipeline, representation, enough + grade.is_calibrating * 2 * _near_miss(pipeline))]
-    # Here, and not inside `at_least`, which would take our deadline in a further attempt for a miss.
-    while len(scores) < ATTEMPTS and enough - _near_miss(pipeline) <= max(scores) < enough:
-        scores.append(best(pipeline.reseeded(len(scores)), representation, enough))
+    target = grade.target(full, name=name, margin=MARGIN) + grade.is_calibrating * 2 * NEAR_MISS
+    above_bags = math.nextafter(max(bags.values()), 2) if bags else 0
+    scores = search(pipeline, representation, max(target, above_bags), bags)
 
     def score(attempt):
         require(attempt < len(scores), "Other k-means centres would not close this gap.")
         return scores[attempt]
 
-    attempts = ATTEMPTS if math.isfinite(enough) else 1  # the reference is recorded once
+    attempts = ATTEMPTS if math.isfinite(target) else 1  # the reference is recorded once
     grade.at_least(score, full, name=name, attempts=attempts, margin=MARGIN, hint=hint)
-
-
-def _near_miss(pipeline):
-    return max(NEAR_MISS, NEAR_MISS_IMAGES / pipeline.test_images)
-
-
-def pyramid_and_bag(pipeline):
-    """The two best accuracies, from the first of a few vocabularies with which the pyramid is ahead."""
-    for attempt in range(ATTEMPTS):
-        run = pipeline.reseeded(attempt) if attempt else pipeline
-        try:
-            bag = best(run, "bag")
-        except Failure as failure:
-            if failure.outcome is Outcome.UNFINISHED:
-                raise
-            bag = 0  # the bags' own question has paid for this
-        pyramid = best(run, "pyramid", math.nextafter(bag, 2))
-        if not bag - _near_miss(pipeline) <= pyramid <= bag:
-            break
-    return pyramid, bag
+    return max(scores)
 
 
 def slow_combination(pipeline):
     """One that takes longer than the limit, or None. A combination that crashes has no running time."""
-    running, cut_short = list(COMBINATIONS), []
+
+    def too_slow():
+        return next((one for one in COMBINATIONS if pipeline.seconds(one)[0] > pipeline.limit), None)
 
     def measure_if_close(combination):
-        if not pipeline.is_clearly_in_time(combination):
+        if pipeline.seconds(combination)[1] > 0.8 * pipeline.limit:
             pipeline.accuracy(combination)
 
+    running = list(COMBINATIONS)
     for look in (pipeline.sample, measure_if_close):
         for combination in list(running):
-            if any(map(pipeline.is_too_slow, COMBINATIONS)):
-                break
+            if slow := too_slow():
+                return slow
             try:
                 look(combination)
             except Failure as failure:
+                if failure.outcome.is_provisional:
+                    raise
                 running.remove(combination)
-                cut_short += [failure] if failure.outcome is Outcome.UNFINISHED else []
-    slow = next(filter(pipeline.is_too_slow, COMBINATIONS), None)
-    if cut_short and not slow:
-        raise cut_short[0]
-    if not (slow or running):
+    if not (too_slow() or running):
         pytest.skip("No combination runs to its end, so there is no time to report.")
-    return slow
+    return too_slow()

@@ -8,7 +8,7 @@ from mlgrade import about, as_array, needs, require, time_limit, weight
 BAGS = "get_bags_of_words.get_bags_of_words"
 
 
-@weight(3)
+@weight(2)
 @about(BAGS)
 @needs("test_bag_counts")
 def test_bag_distance(student):

@@ -41,10 +41,14 @@ def test_pyramid_accuracy(pipeline, grade):
     """The best accuracy with pyramids reaches its target, and is above the best with bags."""
     hint = "Try another normalisation of the pyramid, and other values of C for each kernel."
     with targets.deferring(grade):
-        targets.hold_to_target(grade, pipeline, "pyramid", 0.65, hint)
-        with_pyramid, with_bag = targets.pyramid_and_bag(pipeline)
+        bags = targets.bag_accuracies(pipeline)
+        with_pyramid, with_bag = (
+            targets.hold_to_target(grade, pipeline, "pyramid", 0.65, hint, bags),
+            max(bags.values()),
+        )
         detail = f"They reach {with_pyramid:.1%} and {with_bag:.1%}."
-        require(with_pyramid > with_bag, "The best pyramid is no better than the best bag.", hint=hint, detail=detail)
+        if with_pyramid <= with_bag:
+            grade.slip("The best pyramid is no better than the best bag.", hint, detail)
 
 
 @weight(0)
@@ -53,7 +57,7 @@ def test_running_time(pipeline, grade):
     """No combination takes longer than the limit, building the vocabulary included."""
     with targets.deferring(grade):
         if slow := targets.slow_combination(pipeline):
-            seconds = pipeline.seconds_at_least(slow)
+            seconds, _ = pipeline.seconds(slow)
             taken = "longer" if math.isinf(seconds) else f"at least {seconds / 60:.1f} minutes"
             limit = f"The limit on this machine and data is {pipeline.limit / 60:.1f} minutes of CPU time"
             grade.break_rule("running_time", f"{limit}, and main.py would take {taken} with {slow}.")

@@ -1,8 +1,8 @@
 import numpy as np
 from grids import unit
-from marked import WORDS, mark, represent
+from marked import WORDS, check_any_count, mark, represent
 
-from mlgrade import about, as_array, assert_close, needs, require, weight
+from mlgrade import about, as_array, needs, require, weight
 
 BAGS = "get_bags_of_words.get_bags_of_words"
 # The last two images lack the first or the last words, which must still get their bins.
@@ -10,9 +10,9 @@ MARKED = mark([(200, 200), (163, 251), (240, 170), (180, 190)], "HoG", words=[7,
 COUNTS = MARKED.counts.sum(axis=(1, 2))
 
 
-def bags(student, marked=MARKED):
-    rows = as_array(represent(student, "get_bags_of_words", marked, "HoG"), what="the bags")
-    shape = (len(marked.pictures), WORDS["HoG"])
+def bags(student):
+    rows = as_array(represent(student, "get_bags_of_words", MARKED, "HoG"), what="the bags")
+    shape = (len(MARKED.pictures), WORDS["HoG"])
     if rows.ndim == 2 and rows.shape[::-1] != shape:
         hint = "Return one row for each of the paths, however many there are, and one bin for each saved word."
         detail = f"Got {rows.shape}, expected {shape}."
@@ -24,12 +24,19 @@ def standardised(rows):
     return unit(rows - rows.mean(axis=1, keepdims=True))
 
 
-@weight(2)
+@weight(1)
 @about(BAGS)
 def test_bag_shape(student):
     """There is one row for each image and one bin for each word."""
     require(np.ptp(bags(student), axis=0).any(), "Different images get the same histogram.")
-    bags(student, mark([(200, 220)], "HoG"))
+
+
+@weight(2)
+@about(BAGS)
+@needs(test_bag_shape)
+def test_bag_any_count(student):
+    """The number of rows follows the number of images."""
+    check_any_count(student, "get_bags_of_words")
 
 
 @weight(4)
@@ -60,14 +67,20 @@ def test_bag_counts(student):
 
 @weight(3)
 @about(BAGS)
-@needs(test_bag_counts)
+@needs(test_bag_shape)
 def test_bag_normalisation(student):
     """Each histogram is scaled to an L2 norm of 1."""
-    mistakes = {
-        "These are raw counts: the histograms are not normalised.": COUNTS,
-        "The rows add up to 1, which is the L1 norm.": COUNTS / COUNTS.sum(axis=1, keepdims=True),
-        "The rows are z-scored. Only divide them by their length.": standardised(COUNTS) * np.sqrt(WORDS["HoG"]),
-        "The whole matrix was normalised, and not each row.": COUNTS / np.linalg.norm(COUNTS),
+    rows = bags(student)
+    lengths, problem = np.linalg.norm(rows, axis=1), "The histograms are not scaled to a length of 1."
+    signs = {
+        "These are raw counts: the histograms are not normalised.": np.array_equal(rows, rows.round()),
+        "The rows add up to 1, which is the L1 norm.": np.allclose(rows.sum(axis=1), 1),
+        "The rows are z-scored, or have their mean taken off.": np.allclose(rows.mean(axis=1), 0, atol=1e-5),
+        "The whole matrix was normalised, and not each row.": np.isclose(np.linalg.norm(rows), 1),
     }
-    hint = "Divide each row of counts by its own Euclidean length."
-    assert_close(bags(student), unit(COUNTS), "the matrix of bags", atol=1e-4, mistakes=mistakes, hint=hint)
+    hint = " ".join([*(text for text, fits in signs.items() if fits), "Divide each row by its own Euclidean length."])
+    is_right = np.allclose(lengths, 1, atol=1e-4) and rows.min() >= 0
+    require(is_right, problem, hint=hint, detail=f"Their lengths are {lengths.round(3).tolist()}.")
+    # Counts that are wrong in other ways have their own test; a constant that was added to all of them has none.
+    if np.allclose(standardised(rows), standardised(COUNTS), atol=1e-4):
+        require(np.allclose(rows, unit(COUNTS), atol=1e-4), "A constant was added to the counts.")

@@ -1,5 +1,5 @@
 import numpy as np
-from components import check_components, make_case, make_case_along_axes, project
+from components import check_components, check_projects, make_case, make_case_along_axes, project
 
 from mlgrade import about, needs, require, weight
 
@@ -7,21 +7,39 @@ PCA = "get_features_from_pca.get_features_from_pca"
 CASE = make_case("HoG", 60, seed=0)
 
 
-@weight(3)
+@weight(4)
 @about(PCA)
-def test_pca_shape(student):
+def test_pca_shape(student, grade):
     """PCA returns feat_num coordinates for each word."""
     for feat_num in (3, 2):
-        points = project(student, CASE, feat_num)
+        points = project(student, grade, CASE, feat_num)
         require(np.ptp(points, axis=0).all(), "A component has the same value for all words.")
 
 
-@weight(4)
+@weight(5)
 @about(PCA)
 @needs(test_pca_shape)
-def test_pca_centres(student):
+def test_pca_directions(student, grade):
+    """PCA keeps the three directions of greatest variance."""
+    with grade.allowing_slips(0.2):
+        check_components(project(student, grade, CASE, 3), CASE)
+
+
+@weight(3)
+@about(PCA)
+@needs(test_pca_shape)
+def test_pca_projects(student, grade):
+    """The words are projected onto directions of length 1, without rescaling."""
+    with grade.allowing_slips(0.2):
+        check_projects(project(student, grade, CASE, 3, projects=True), CASE)
+
+
+@weight(3)
+@about(PCA)
+@needs(test_pca_projects)
+def test_pca_centres(student, grade):
     """The projected words have a mean of zero."""
-    points = project(student, CASE, 3)
+    points = project(student, grade, CASE, 3)
     require(
         np.abs(points.mean(axis=0)).max() < 1e-3 * points.std(),
         "The projection is not centred.",
@@ -30,18 +48,10 @@ def test_pca_centres(student):
     )
 
 
-@weight(6)
-@about(PCA)
-@needs(test_pca_shape)
-def test_pca_directions(student):
-    """PCA keeps the three directions of greatest variance."""
-    check_components(project(student, CASE, 3), CASE)
-
-
-@weight(3)
+@weight(2)
 @about(PCA)
 @needs(test_pca_directions)
-def test_pca_order(student):
+def test_pca_order(student, grade):
     """The components are sorted, in whatever order the eigenvalues are found."""
     case = make_case_along_axes("HoG")
-    check_components(project(student, case, 3), case)
+    check_components(project(student, grade, case, 3), case)

@@ -1,6 +1,6 @@
 import numpy as np
-from marked import Marked, mark
-from pyramids import check_cells, check_weights, pyramid
+from marked import Marked, check_any_count, mark
+from pyramids import check_cells, check_weights, is_z_scored, pyramid, pyramid_as_returned
 
 from mlgrade import about, needs, require, weight
 
@@ -8,14 +8,22 @@ PYRAMID = "get_spatial_pyramid_feats.get_spatial_pyramid_feats"
 SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
 
 
-@weight(2)
+@weight(1)
 @about(PYRAMID)
 def test_pyramid_shape(student):
     """With max_level=2, each image gets one row of 21 histograms."""
     require(np.ptp(pyramid(student, SQUARE, 2, "HoG"), axis=0).any(), "Different images get the same pyramid.")
 
 
-@weight(3)
+@weight(1)
+@about(PYRAMID)
+@needs(test_pyramid_shape)
+def test_pyramid_any_count(student):
+    """The number of rows follows the number of images."""
+    check_any_count(student, "get_spatial_pyramid_feats", 2)
+
+
+@weight(2.5)
 @about(PYRAMID)
 @needs(test_pyramid_shape)
 def test_pyramid_cells(student):
@@ -23,7 +31,7 @@ def test_pyramid_cells(student):
     check_cells(pyramid(student, SQUARE, 2, "HoG"), SQUARE, 2)
 
 
-@weight(3)
+@weight(2.5)
 @about(PYRAMID)
 @needs(test_pyramid_cells)
 def test_pyramid_weights(student):
@@ -31,19 +39,21 @@ def test_pyramid_weights(student):
     check_weights(pyramid(student, SQUARE, 2, "HoG"), SQUARE, [0.25, 0.25, 0.5])
 
 
-@weight(1)
+@weight(2.5)
 @about(PYRAMID)
-@needs(test_pyramid_cells)
+@needs(test_pyramid_shape)
 def test_pyramid_scale(student):
     """A row is normalised, or else grows in proportion to its counts."""
     sparse, busy = (mark([(192, 192)], "HoG", marks=(count, count)) for count in (2, 8))
     both = Marked(sparse.pictures + busy.pictures, np.concatenate([sparse.counts, busy.counts]))
-    few, many = np.abs(pyramid(student, both, 2, "HoG")).sum(axis=(1, 2))
+    cells = pyramid_as_returned(student, both, 2, "HoG")
+    few, many = np.abs(cells).sum(axis=(1, 2))
     hint = "To normalise a row, divide it by its norm."
+    require(not is_z_scored(cells), "The histograms are z-scored, or have their mean taken off.", hint=hint)
     require(many < 4.2 * few, "With 4 times as many descriptors, a row grows more than 4 times.", hint=hint)
 
 
-@weight(2)
+@weight(1.5)
 @about(PYRAMID)
 @needs(test_pyramid_cells)
 def test_pyramid_uneven_sizes(student):
