@@ -328,7 +328,8 @@ def test_a_checkpoint_is_handed_in_and_a_test_may_need_what_another_file_left(im
         "    @weight(2)\n    @visibility('hidden')\n    def test_second(self):\n        assert stats.seen == '0.5'\n"
     )
     files = {
-        "run_autograder": "cd source\ncp ../submission/stats.py .\ncp ../submission/weights.txt models/\npython run_tests.py",
+        "run_autograder": "cd source\ncp ../submission/stats.py .\ncp ../submission/weights.txt models/\n"
+        "python run_tests.py",
         "solution/weights.txt": "0.5",
         "tests/test_later.py": f"{HEAD}import stats\nclass Later(unittest.TestCase):\n{second}",
     }
