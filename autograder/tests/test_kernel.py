@@ -78,7 +78,7 @@ def home(tmp_path_factory):
         assert run("python", "-m", "pip", "install", *OLDER.split()).returncode == 0
 
     def packages():
-        return {line for line in run("python", "-m", "pip", "freeze").stdout.splitlines() if "==" in line}
+        return set(run("python", "-m", "pip", "freeze", "--exclude", "mlgrade").stdout.splitlines())
 
     before = packages()
     yield folder

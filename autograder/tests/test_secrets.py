@@ -77,7 +77,7 @@ def test_nbgraders_secrets_are_removed(kind, text, metadata):
         ("code", "# HIDDEN\nassert SECRET"),
         ("code", "## Hidden Test ##\nSECRET"),
         ("code", '""" # BEGIN TEST CONFIG\nhidden: true\n""" # END TEST CONFIG\nSECRET'),
-        ("code", "x = SECRET # SOLUTION"),
+        ("code", "x = SECRET # SOLUTION NO PROMPT"),
         ("raw", "# BEGIN SOLUTION"),
         ("raw", "# BEGIN TESTS"),
         ("markdown", "**Solution:** SECRET"),
@@ -86,6 +86,11 @@ def test_nbgraders_secrets_are_removed(kind, text, metadata):
 def test_otters_secrets_stop_the_build(kind, text):
     with pytest.raises(UsageError, match="cell 1"):
         stencil_with(kind, text)
+
+
+def test_otters_one_line_answer_is_ours_too():
+    stencil = stencil_with("code", "x = SECRET # SOLUTION")
+    assert b"SECRET" not in stencil and b"x = ..." in stencil
 
 
 def shown_early(result):
