@@ -1,6 +1,7 @@
 """File chores that several layers share."""
 
 import hashlib
+import json
 import os
 import tempfile
 import unicodedata
@@ -8,6 +9,11 @@ import zipfile
 from collections.abc import Mapping
 from io import BytesIO
 from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+Value = TypeVar("Value")
 
 
 def list_tree(folder: Path) -> dict[str, Path]:
@@ -49,6 +55,19 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(file.name, path)
+
+
+def save_json(path: Path, value: object) -> None:
+    """By the standard library, because a result may hold NaN and half a surrogate pair."""
+    write_atomically(path, json.dumps(msgspec.to_builtins(value)).encode())
+
+
+def load_json(path: Path, kind: type[Value]) -> Value | None:
+    """For what can be made again: None if it is missing or damaged."""
+    try:
+        return msgspec.convert(json.loads(path.read_bytes()), kind)
+    except (FileNotFoundError, ValueError):
+        return None
 
 
 def checksum(files: Mapping[str, bytes | Path]) -> str:

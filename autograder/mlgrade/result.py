@@ -166,6 +166,7 @@ class Result(Struct, kw_only=True):
     refusal: str = ""
     error: str = ""
     staff_notes: list[str] = []
+    keepable: list[str] = []  # the tests that a regrade need not run again, unless they change
     seconds: float = 0
 
     def checks_of(self, question: str) -> list[Check]:

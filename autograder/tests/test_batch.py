@@ -14,7 +14,7 @@ from classroom import read_csv, read_grades
 from conftest import SHAPES, STATS, write_files
 
 from mlgrade import cli
-from mlgrade.batch import store
+from mlgrade.authoring import fingerprints
 from mlgrade.course.config import Config, Files, Limits, Question
 from mlgrade.files import read_tree, zip_bytes
 from mlgrade.judge import pool
@@ -104,7 +104,7 @@ def test_a_regrade_runs_only_what_changed(room, capsys, monkeypatch):
     assert graded() == 2
     write_files(data, {"real/files/rows": "2"})
     assert graded() == 2
-    monkeypatch.setattr(store, "version_of", lambda package: "newer")
+    monkeypatch.setattr(fingerprints, "version_of", lambda package: "newer")
     assert graded() == 2
 
 

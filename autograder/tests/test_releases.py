@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
 from mlgrade.authoring.editions import register
-from mlgrade.batch.store import settings_key
+from mlgrade.authoring.fingerprints import settings_key
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.course.releases import Releases

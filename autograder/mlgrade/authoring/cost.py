@@ -11,6 +11,7 @@ from mlgrade.course.suite import Suite
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Options
 from mlgrade.judge.pool import warm_grader
+from mlgrade.judge.reuse import Earlier
 from mlgrade.result import Result
 from mlgrade.sandbox.machine import private_mb
 
@@ -27,7 +28,9 @@ class Cost:
     worker_mb: float
 
 
-def grade_with_cost(suite: Suite, upload: Path, options: Options) -> tuple[Result, Cost]:
+def grade_with_cost(
+    suite: Suite, upload: Path, options: Options, earlier: Earlier | None = None
+) -> tuple[Result, Cost]:
     """For a process of the grading pool."""
     me, sizes = psutil.Process(), [0.0]
 
@@ -36,7 +39,7 @@ def grade_with_cost(suite: Suite, upload: Path, options: Options) -> tuple[Resul
         if isinstance(event, Finished):
             sizes.append(sum(private_mb(process) for process in [me, *me.children()]))
 
-    result = warm_grader(suite).grade(upload, replace(options, jobs=1, on_event=weigh))
+    result = warm_grader(suite).grade(upload, replace(options, jobs=1, on_event=weigh), earlier)
     return result, Cost(result.seconds, max(sizes), max((check.peak_mb for check in result.checks), default=0))
 
 

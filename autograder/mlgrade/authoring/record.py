@@ -7,18 +7,19 @@ from pathlib import PurePosixPath
 
 import msgspec
 
+from mlgrade.authoring.fingerprints import fingerprint
 from mlgrade.authoring.stencil import derive_stencil
-from mlgrade.course.assignment import CONFIG, Assignment
+from mlgrade.authoring.unchanged import note_tests
+from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import Data
 from mlgrade.course.packages import imported_names, installed_versions, version_of
-from mlgrade.course.suite import HANDOUT, RECORDING, Recording, Suite
+from mlgrade.course.suite import RECORDING, Recording, Suite
 from mlgrade.errors import UsageError
-from mlgrade.files import checksum, write_atomically
-from mlgrade.intake.matching import HELPER_TYPES
-from mlgrade.intake.members import Refusal, walk_work
+from mlgrade.files import write_atomically
+from mlgrade.intake.members import Refusal
 from mlgrade.intake.source import parse
 from mlgrade.intake.submission import Submission
-from mlgrade.intake.take_in import matches_pattern, take_in
+from mlgrade.intake.take_in import take_in
 from mlgrade.judge.check_run import Calls
 from mlgrade.judge.events import Event, Finished
 from mlgrade.judge.options import Mode, Options
@@ -30,27 +31,6 @@ from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.protocol import Observing
 
 _OURS = {"mlgrade", "pytest", "numpy", "gradescope_utils", ""}
-
-
-def fingerprint(assignment: Assignment, data: Data) -> str:
-    """Of all that a score depends on, except the submission and the packages. The late policy is applied later."""
-    answers = [one.pattern for one in assignment.config.hand_in.required]
-    helpers = (
-        member
-        for member in walk_work(assignment.solution)
-        if member.path.suffix in HELPER_TYPES or any(matches_pattern(member.path, pattern) for pattern in answers)
-    )
-    solution = {str(member.path): member.on_disk.resolve() for member in helpers if member.on_disk}
-    suite = {name: content for name, content in assignment.suite_files().items() if name not in (CONFIG, HANDOUT)}
-    settings = [msgspec.structs.replace(assignment.config, late=None), data.checksum, data.label]
-    return checksum(
-        {
-            "settings": msgspec.json.encode([*settings, sys.version_info[:2], version_of("mlgrade")]),
-            "dataset": assignment.dataset if assignment.dataset.exists() else b"",
-            "solution": checksum({**solution, **assignment.solution_files()}).encode(),
-            "suite": checksum(suite).encode(),
-        }
-    )
 
 
 def _packages(assignment: Assignment, solution: Submission) -> dict[str, str]:
@@ -135,7 +115,7 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
     passed = [name for name, test in tests.items() if test.check.outcome is Outcome.PASSED]
     failing = {key for run in runs.values() for key, one in run.abandoned.items() if one.reason == "raised"}
     places = filter(None, (solution.locate(*key[:2]) for key in failing))
-    return msgspec.structs.replace(
+    recording = msgspec.structs.replace(
         blank,
         abandoned=sorted(set(map(code_digest, places))),
         outputs={name: run.reference_outputs for name, run in runs.items() if run.reference_outputs},
@@ -145,3 +125,5 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
         passed=passed,
         suite_lines=lines,
     )
+    note_tests(assignment, data, recording, tests.values())
+    return recording

@@ -11,6 +11,7 @@ from mlgrade.authoring.cost import Cost, grade_with_cost, near_limits
 from mlgrade.authoring.soundness import examine_reference
 from mlgrade.authoring.starter import tests_the_starter_may_pass
 from mlgrade.authoring.variants import Spec, Variant, build_variant, read_variant, variant_folders
+from mlgrade.authoring.verified import Verified
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
@@ -138,13 +139,16 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
         uploads = {"solution": assignment.solution, "stencil": folder / "stencil"}
         uploads = {name: path for name, path in uploads.items() if not names or name in names}
         uploads |= {name: build_variant(assignment, variant, folder / name) for name, variant in variants.items()}
-        futures: dict[str, Future[Any]] = {}
+        verified, futures = Verified(suite), dict[str, Future[Any]]()
         for name, upload in uploads.items():
-            spec = variants[name].spec if name in variants else Spec()
-            if name == "solution":
+            selection = (variants[name].spec if name in variants else Spec()).selection(suite.config)
+            if isinstance(known := verified.look_up(name, upload, selection), tuple):
+                futures[name] = Future()
+                futures[name].set_result(known)
+            elif name == "solution":
                 futures[name] = pool.submit(examine_reference, suite, upload)
             else:
-                futures[name] = pool.submit(grade_with_cost, suite, upload, Options(spec.selection(suite.config)))
+                futures[name] = pool.submit(grade_with_cost, suite, upload, Options(selection), known)
         for name, future in futures.items():
             trial = Trial(name, *future.result())
             if trial.result.status is not Status.GRADED:
@@ -160,4 +164,8 @@ def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs
                 _judge_variant(trial, variants[name].spec)
             if trial.result.is_perfect:
                 trial.warnings += near_limits(suite.config, trial.result)
+            if trial.surprises:  # which may be down to a busy machine
+                verified.forget(name)
+            else:
+                verified.keep(name, trial.result, trial.cost)
             yield trial

@@ -17,12 +17,13 @@ from typing import Any
 
 import distributed
 
+from mlgrade.authoring.fingerprints import environment
 from mlgrade.batch.download import Work
 from mlgrade.batch.graders import Graders, Job, grade_work, open_pool
-from mlgrade.batch.store import environment
 from mlgrade.errors import UsageError
 from mlgrade.files import write_tree
 from mlgrade.judge.pool import GradingPool, default_jobs
+from mlgrade.judge.reuse import Earlier
 from mlgrade.result import Result
 
 _SUITE, _DATA, _DATASET = "suite", "data", "dataset.py"
@@ -65,12 +66,12 @@ class _GradingPlugin(distributed.WorkerPlugin):
         shutil.rmtree(self._home, ignore_errors=True)
 
 
-def _grade(name: str, work: Work) -> Result:
+def _grade(name: str, work: Work, earlier: Earlier | None) -> Result:
     plugin = distributed.get_worker().plugins.get(name)
     if not isinstance(plugin, _GradingPlugin) or not plugin.pool:
         raise UsageError(getattr(plugin, "problem", "") or "A Dask worker did not receive the suite.")
     try:
-        return grade_work(plugin.pool, plugin.job, work)
+        return grade_work(plugin.pool, plugin.job, work, earlier)
     except UsageError:
         if plugin.pool.is_closed:  # this worker is leaving, as at the end of its SLURM job
             raise distributed.Reschedule from None
@@ -127,7 +128,7 @@ def on_cluster(
             print("The scheduler has no workers yet; waiting for them.", file=sys.stderr)
         executor = client.get_executor(pure=False)
         try:
-            yield Graders(lambda work: executor.submit(_grade, name, work), room)
+            yield Graders(lambda work, earlier: executor.submit(_grade, name, work, earlier), room)
         except Exception:
             if client.status != "running":
                 raise UsageError(f"Lost the Dask scheduler at {address}. The same command will go on.") from None

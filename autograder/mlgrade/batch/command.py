@@ -8,7 +8,9 @@ from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
+from mlgrade.authoring.fingerprints import environment, settings_key
 from mlgrade.authoring.record import load_suite
+from mlgrade.authoring.unchanged import earlier_settings
 from mlgrade.batch import lms
 from mlgrade.batch.changes import CHANGES, Change
 from mlgrade.batch.folder import RESULTS, claimed, take_download
@@ -18,7 +20,7 @@ from mlgrade.batch.manual import MANUAL, read_marks
 from mlgrade.batch.marking import read_marking
 from mlgrade.batch.publish import FEEDBACK, PAGE, Published, publish
 from mlgrade.batch.run import grade_all, result_key
-from mlgrade.batch.store import Store, environment, settings_key
+from mlgrade.batch.store import Store
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.errors import UsageError
@@ -105,11 +107,13 @@ def grade_class(assignment: Assignment, request: Request) -> list[Row]:
             name = f"mlgrade-{checksum({f'{socket.gethostname()}:{out.resolve()}': b''})[:12]}"
             return on_cluster(job, request.scheduler, name, assignment.suite_files(), packages)
 
-        store, stamp = Store(out / RESULTS), settings_key(suite, environment(packages), job.name_is_known)
+        store, settings = Store(out / RESULTS), (suite, environment(packages), job.name_is_known)
+        stamp = settings_key(*settings)
         for hand_in in filter(None, (student.hand_in for student in kept.students)):
             hand_in.result = result_key(hand_in, stamp)
         kept.save(out, assignment.course)
-        grade_all([hand_in for hand_in, _ in class_.groups if hand_in], job, out, store, open_graders)
+        hand_ins = [hand_in for hand_in, _ in class_.groups if hand_in]
+        grade_all(hand_ins, job, out, store, earlier_settings(*settings), open_graders)
         class_.marks = read_marks(out / MANUAL, config, class_.students)  # others may have gone on marking
         class_.marking = read_marking(out, class_.students)
         published = publish(class_, store.result_of, out)

@@ -16,6 +16,7 @@ from mlgrade.course.suite import Suite
 from mlgrade.errors import UsageError
 from mlgrade.judge.options import Options
 from mlgrade.judge.pool import GradingPool, ProcessLost, warm_grader
+from mlgrade.judge.reuse import Earlier
 from mlgrade.result import Result, Status
 
 # Limits on students are in CPU time. The clock is only a last resort, so that a busy machine changes no score.
@@ -39,7 +40,7 @@ class Job:
 class Graders(NamedTuple):
     """Somewhere to send work. `room` is how much may be under way just now."""
 
-    submit: Callable[[Work], Future[Result]]
+    submit: Callable[[Work, Earlier | None], Future[Result]]
     room: Callable[[], int]
 
 
@@ -57,12 +58,12 @@ def _take_on(job: Job) -> None:
         raise UsageError(f"On {socket.gethostname()}: {error}") from None
 
 
-def _grade(work: Work) -> Result:
+def _grade(work: Work, earlier: Earlier | None) -> Result:
     try:
         with scratch.folder() as folder:
             work.write(folder)
             options = Options(deadline=time.monotonic() + _job.seconds, jobs=1, name_is_known=_job.name_is_known)
-            return warm_grader(_job.suite).grade(folder, options)
+            return warm_grader(_job.suite).grade(folder, options, earlier)
     except Exception:
         return _job.failed(traceback.format_exc(limit=-3))
 
@@ -71,12 +72,12 @@ def open_pool(job: Job, jobs: int) -> GradingPool:
     return GradingPool(jobs, partial(_take_on, job), job.seconds + 120)
 
 
-def grade_work(pool: GradingPool, job: Job, work: Work) -> Result:
+def grade_work(pool: GradingPool, job: Job, work: Work, earlier: Earlier | None) -> Result:
     """A grader error may be passing trouble, so it gets a second try."""
 
     def attempt() -> Result:
         try:
-            return pool.run(_grade, work)
+            return pool.run(_grade, work, earlier)
         except ProcessLost as error:
             return job.failed(str(error))
 
@@ -86,4 +87,4 @@ def grade_work(pool: GradingPool, job: Job, work: Work) -> Result:
 @contextlib.contextmanager
 def on_this_machine(job: Job, jobs: int) -> Iterator[Graders]:
     with open_pool(job, jobs) as pool:
-        yield Graders(lambda work: pool.threads.submit(grade_work, pool, job, work), lambda: jobs + 2)
+        yield Graders(lambda work, earlier: pool.threads.submit(grade_work, pool, job, work, earlier), lambda: jobs + 2)

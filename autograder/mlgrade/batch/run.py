@@ -1,7 +1,7 @@
 """Grading whatever has no finished result yet, and storing each result as it comes."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -15,6 +15,7 @@ from mlgrade.batch.store import Store
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum
 from mlgrade.intake.members import Refusal
+from mlgrade.judge.reuse import Earlier
 from mlgrade.result import Result
 
 _PROGRESS = "{n}/{total} |{bar}| {elapsed} so far, about {remaining} left"
@@ -22,6 +23,13 @@ _PROGRESS = "{n}/{total} |{bar}| {elapsed} so far, about {remaining} left"
 
 def result_key(hand_in: HandIn, fingerprint: str) -> str:
     return checksum({fingerprint: hand_in.checksum.encode()})[:32]
+
+
+def _earlier(hand_in: HandIn, store: Store, settings: Mapping[str, Mapping[str, bool]]) -> Earlier | None:
+    for key, tests in settings.items():
+        if result := store.load(result_key(hand_in, key)):
+            return Earlier(result, tests)
+    return None
 
 
 def _outcome(future: Future[Result], job: Job) -> Result:
@@ -38,6 +46,7 @@ def grade_all(
     job: Job,
     out: Path,
     store: Store,
+    earlier_settings: Mapping[str, Mapping[str, bool]],
     open_graders: Callable[[], AbstractContextManager[Graders]],
 ) -> None:
     """Only the submissions under way are ever in memory."""
@@ -60,7 +69,7 @@ def grade_all(
             while waiting and len(running) < graders.room():
                 hand_in = waiting.pop(key := next(iter(waiting)))
                 try:
-                    running[graders.submit(work_of(hand_in, out))] = key
+                    running[graders.submit(work_of(hand_in, out), _earlier(hand_in, store, earlier_settings))] = key
                 except Refusal as refusal:
                     store.save(key, job.failed(str(refusal)))
                     progress.update()

@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from msgspec import structs
+
 from mlgrade.course.packages import imported_names
 from mlgrade.course.suite import Suite
 from mlgrade.intake.outdated import Reading, Updater
@@ -53,7 +55,7 @@ def best_attempt(upload: Path, suite: Suite, name_is_known: bool, judge: Callabl
             break
         other = judge(read_upload(upload, updater, name_is_known))
         if other.score > best.score:
-            best = other
+            best = structs.replace(other, keepable=[])  # a regrade starts with the first reading
         elif other.status.is_provisional and not best.status.is_provisional:
             best.notes.append(Note(_NOT_TRIED, doubt="look"))
             break

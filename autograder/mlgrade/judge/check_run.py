@@ -50,6 +50,7 @@ class CheckRun:
 
     # From the test itself.
     blocked_by: Check | None = None
+    shared_fixtures: set[str] = field(default_factory=set)  # those that may hold work of the student's code
     prepared: Any = None
     printed: io.StringIO = field(default_factory=io.StringIO)
     is_in_body: bool = False

@@ -58,6 +58,7 @@ class Grade:
         self._pays_for = pays_for
         self._cap = _Loss(1.0, "")
         self._slips: dict[str, _Loss] = {}
+        self.has_seen_a_slip = False  # also one that another test pays for
         self.deferred = ""
         self.measurements: list[Measurement] = []
         self.exhibits: list[Exhibit] = []
@@ -93,7 +94,7 @@ class Grade:
 
         It costs once. Later tests of the same question and `about` pay nothing for the same problem and hint.
         """
-        loss = _Loss(_share(keeps), problem, hint, detail)
+        loss, self.has_seen_a_slip = _Loss(_share(keeps), problem, hint, detail), True
         if self._pays_for(message := f"{problem} {hint}"):
             self._slips.setdefault(message, loss)
 

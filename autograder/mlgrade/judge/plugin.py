@@ -253,8 +253,8 @@ class Judge:
         run.changes.undo()
         run.set_score = decorators.take(test.function, "score")
         run.leaderboard_value = decorators.take(test.function, "leaderboard_value")
-        shared = set(test.item.fixturenames) - {"workers", "data", "seed"}
-        sources = [maker for name, maker in self._fixture_makers.items() if name in shared]
+        run.shared_fixtures = self._fixture_makers.keys() & set(test.item.fixturenames) - {"workers", "data", "seed"}
+        sources = [maker for name, maker in self._fixture_makers.items() if name in run.shared_fixtures]
         check = check_of(run, sources, self._grading)
         self.finished[test] = finished = Finished(run, check)
         self._options.on_event(finished)

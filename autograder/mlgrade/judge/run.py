@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import psutil
@@ -25,6 +26,7 @@ from mlgrade.judge.loading import Loading
 from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plan import Selection
 from mlgrade.judge.plugin import Judge
+from mlgrade.judge.reuse import Earlier, regrade
 from mlgrade.judge.second_pass import in_doubt, merged, patient_loading, with_overwritten_inputs, with_the_lower
 from mlgrade.judge.summary import summarise
 from mlgrade.result import Result
@@ -54,10 +56,16 @@ class Grader:
         layers = self.layers or available_layers()
         return check_boundary(self.launcher, layers, [*self.suite.secrets, *secrets], on_gradescope)
 
-    def grade(self, upload: Path, options: Options) -> Result:
-        started, suite = time.monotonic(), self.suite
+    def grade(self, upload: Path, options: Options, earlier: Earlier | None = None) -> Result:
+        started, suite, for_first_reading = time.monotonic(), self.suite, iter([earlier])
+
+        def judge(work: Submission) -> Result:
+            if before := next(for_first_reading, None):
+                return regrade(before, suite.recording, options, partial(self.judge, work))
+            return self.judge(work, options)
+
         try:
-            result = best_attempt(upload, suite, options.name_is_known, lambda work: self.judge(work, options))
+            result = best_attempt(upload, suite, options.name_is_known, judge)
         except Refusal as refusal:
             result = self.empty_result()
             result.refusal = str(refusal)
@@ -121,10 +129,8 @@ def _for_these(grading: Grading, tests: dict[str, Finished], names: set[str]) ->
     """For a further pass, within the time that the first was given."""
     options, wanted = grading.options, {name for name, test in tests.items() if test.run.test.is_wanted}
     deadline = options.deadline or max(test.run.deadline for test in tests.values())
-    return replace(
-        grading,
-        options=replace(options, selection=replace(options.selection, settled=wanted - names), deadline=deadline),
-    )
+    selection = replace(options.selection, settled={*options.selection.settled, *wanted - names})
+    return replace(grading, options=replace(options, selection=selection, deadline=deadline))
 
 
 @contextlib.contextmanager

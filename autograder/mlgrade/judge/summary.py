@@ -1,10 +1,11 @@
 """From the finished tests to the result of a grading."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
+from mlgrade.course.config import Config
 from mlgrade.files import checksum
 from mlgrade.intake.submission import penalty
 from mlgrade.judge import decorators
@@ -12,6 +13,7 @@ from mlgrade.judge.check_run import CheckRun
 from mlgrade.judge.events import Finished
 from mlgrade.judge.explain import explain_abandoned
 from mlgrade.judge.grading import Grading
+from mlgrade.judge.reuse import worth_keeping
 from mlgrade.judge.rules import breaches
 from mlgrade.judge.verdict import is_left_out, plain_number
 from mlgrade.report.text import check_lines
@@ -66,16 +68,19 @@ def _notes(tests: list[Finished], grading: Grading) -> list[Note]:
     return list(found.values())[:_MAX_NOTES]
 
 
+def in_report_order(tests: Iterable[Finished], config: Config) -> list[Finished]:
+    order = {question.name: index for index, question in enumerate(config.questions)}
+    return sorted(
+        tests, key=lambda test: (order[test.check.question], not test.check.public, test.run.test.item.location[:2])
+    )
+
+
 def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Result:
     config, submission = grading.suite.config, grading.submission
-    order = {question.name: index for index, question in enumerate(config.questions)}
-    reported = sorted(
-        filter(is_reported, tests),
-        key=lambda test: (order[test.check.question], not test.check.public, test.run.test.item.location[:2]),
-    )
+    reported = in_report_order(filter(is_reported, tests), config)
     checks = {test.run: test.check for test in reported}
     deductions, notes = list(submission.deductions), list(submission.notes)
-    for breach in breaches(config, tests):
+    for breach in (broken := breaches(config, tests)):
         rule, run, check = breach.rule, breach.seen_in.run, breach.seen_in.check
         cost = penalty(rule.name, rule.penalty, breach.reason, breach.question, breach.location)
         if not isinstance(cost, Deduction):
@@ -84,6 +89,7 @@ def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Res
             deductions.append(replace(cost, visibility=check.visibility))
             if run in checks and checks[run].outcome is Outcome.PASSED and not rule.require:
                 checks[run] = replace(check, outcome=Outcome.RULE_BROKEN, problem=cost.reason, location=cost.location)
+    is_repeated = grading.loading.is_patient or grading.hides_changes  # then one test's failure has affected others
     return Result(
         assignment=config.title,
         data=grading.suite.recording.data_label,
@@ -94,4 +100,5 @@ def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Res
         todos=list(submission.todos),
         leaderboard=list(filter(None, map(_entry, tests))),
         error="\n".join(errors),
+        keepable=[] if broken or errors or is_repeated else sorted(worth_keeping(tests, config)),
     )

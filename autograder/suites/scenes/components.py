@@ -15,7 +15,8 @@ class Case(NamedTuple):
 
 
 def _spreads(length):
-    return np.r_[10, 8.5, 7, np.geomspace(5.5, 1, length - 3)]
+    """None is near 1, which is the length of a bare eigenvector."""
+    return np.r_[10, 8.5, 7, np.geomspace(5.5, 1.25, length - 3)]
 
 
 def make_case(feature, count, seed):

@@ -13,9 +13,11 @@ def is_z_scored(cells):
 
 
 def pyramid(student, marked, max_level, feature):
-    """Without the offset that z-scoring adds, which the test of the scale charges."""
+    """Without the offset and the scale that z-scoring brings, which the test of the scale charges."""
     cells = pyramid_as_returned(student, marked, max_level, feature)
-    return cells - cells.min(axis=2, keepdims=True) if is_z_scored(cells) else cells
+    if not is_z_scored(cells):
+        return cells
+    return unit((cells - cells.min(axis=2, keepdims=True)).reshape(len(cells), -1)).reshape(cells.shape)
 
 
 def pyramid_as_returned(student, marked, max_level, feature):
