@@ -311,3 +311,12 @@ def test_only_work_built_on_a_version_opens_its_seal(earlier, current):
     sealed = seal("a.txt", old, new)
     assert b"secret" not in sealed and unseal("a.txt", sealed, old + b"more\r\n") == old
     assert b"secret" not in old or unseal("a.txt", sealed, new) is None
+
+
+def test_an_edit_costs_nothing_until_starter_code_is_on_record(course):
+    course.configure(RULES)
+    upload = course.upload({"shapes.py": "def area(width, height=1):\n    return width * height\n"})
+    unsure = course.grade(upload)
+    assert unsure.score == 9 and [note.doubt for note in unsure.notes] == ["look"]
+    course.run("stencil", "toy")
+    assert course.grade(upload).score == 8

@@ -117,6 +117,7 @@ def test_modified_locked_file_zeroes_and_still_shows_the_work(strict):
 
 
 def test_each_deduction_is_its_own_line(strict, tmp_path):
+    strict.run("stencil", "toy")
     files = {"stats.py": STATS.replace("def mean(rows)", "def mean(rows, extra=0)"), "shapes.py": None}
     upload = strict.upload(files | {"Shapes.py": SHAPES})
     result = strict.grade(write_files(tmp_path, {"work.zip": zip_bytes(read_tree(upload))}) / "work.zip")

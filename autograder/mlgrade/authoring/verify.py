@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 from typing import Any
 
@@ -133,6 +133,7 @@ def lacking_modules(variant: Variant) -> list[str]:
 
 def verify(assignment: Assignment, suite: Suite, names: Sequence[str] = (), jobs: int = 0) -> Iterator[Trial]:
     """`names` narrows it to some of "solution", "stencil" and the variants."""
+    suite = replace(suite, history=replace(suite.history, is_on_record=True))  # variants are built on today's starter
     variants = {one.name: one for one in chosen_variants(assignment, names) if not lacking_modules(one)}
     with scratch.folder() as folder, GradingPool(jobs or default_jobs(suite.config)) as pool:
         write_tree(folder / "stencil", suite.recording.stencil)

@@ -38,11 +38,12 @@ class History:
     release: str = ""
     earlier: tuple[Edition, ...] = ()
     is_sealed: bool = False
+    is_on_record: bool = True  # otherwise students had their starter code from elsewhere, and it may differ
 
     @property
     def checksum(self) -> str:
         files = {f"{one.name}/{name}": content for one in self.earlier for name, content in one.starter.items()}
-        return checksum({self.release: b"", **files})
+        return checksum({self.release: bytes(not self.is_on_record), **files})
 
 
 class _Entry(msgspec.Struct):
@@ -60,7 +61,7 @@ class _Index(msgspec.Struct):
 
 class Releases:
     def __init__(self, assignment: Assignment) -> None:
-        self.folder = assignment.suite / RELEASES
+        self.folder, self._stencil = assignment.suite / RELEASES, assignment.stencil
         index = self.folder / _INDEX
         try:
             text = index.read_text("utf-8-sig") if self.folder.exists() and any(self.folder.glob("[!.]*")) else "{}"
@@ -110,7 +111,8 @@ class Releases:
         latest = next((one.starter for one in self.editions if one.name == str(self.latest)), {})
         is_packaged = latest.keys() == stencil.keys() and all(_plain(latest[n]) == _plain(stencil[n]) for n in latest)
         release = str(self.latest) if is_packaged else f"{self.latest + 1} (not yet packaged)"
-        return History(release if self.latest else "", tuple(earlier))
+        is_on_record = bool(self.editions) or self._stencil.is_dir()
+        return History(release if self.latest else "", tuple(earlier), is_on_record=is_on_record)
 
 
 def _plain(content: bytes) -> bytes:

@@ -32,6 +32,8 @@ from mlgrade.notebook.layout import Layout
 from mlgrade.notebook.written import blank_answers
 from mlgrade.result import Deduction, Note
 
+_NO_RELEASE = "This costs nothing: no starter code is on record, so the difference may be the course's own change."
+
 
 @dataclass
 class _Draft:
@@ -272,7 +274,10 @@ def _adopt(submission: _Draft, config: Config, name: str, member: Member, update
     is_module = is_module and not rules.edit_anywhere
     if is_module and (line := first_edit_outside_todos(original, content, config.files.settings)):
         reason = f"{name} was edited outside its TODO regions, at or after `{line[:80]}`."
-        submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
+        if updater and not updater.history.is_on_record and rules.outside_todo_penalty != "note":
+            submission.notes.append(Note(f"{reason} {_NO_RELEASE}", doubt="look"))
+        else:
+            submission.penalise("outside_todo", rules.outside_todo_penalty, reason)
     return form_of(member, name)
 
 

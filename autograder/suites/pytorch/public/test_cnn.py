@@ -3,7 +3,7 @@ import pytest
 import training
 from cases import KEEPS, batches_of, bend, by_epoch, check_output, classification, normal
 
-from mlgrade import about, accuracy, as_tuple, assert_close, needs, probes, require, time_limit, weight
+from mlgrade import about, accuracy, as_array, as_tuple, assert_close, needs, probes, require, time_limit, weight
 
 IMAGES = 4 * normal(5, 1, 8, 8)
 
@@ -63,8 +63,16 @@ def test_count_is_a_number(student):
     require(is_number, "The count is a tensor or an array, not a Python number.", hint="Convert it before returning.")
 
 
+def times_the_right_loss(loss, batch_losses, hits, sizes):
+    """NaN if that cannot be told."""
+    is_plain = np.asarray(loss, object).shape == hits.shape[:-1] and np.asarray(loss).dtype.kind == "f"
+    if not is_plain or len(batch_losses) != hits.size:
+        return np.nan
+    return loss / (np.reshape(batch_losses, hits.shape) @ sizes / sizes.sum())
+
+
 def check_accuracy(student, grade, loop, seen, hits, sizes, what):
-    """The loss need only be what the loop gives without a count, since it has its own test."""
+    """The loss has its own test, which also pays for a wrong number of samples that both are divided by."""
     loss, fraction = as_tuple(seen["returned"], ["loss", "accuracy"], f"the result of {loop} with correct_num_func")
     mistakes = {
         "This is the plain mean over batches, but the last batch is smaller.": (hits / sizes).mean(-1),
@@ -73,10 +81,13 @@ def check_accuracy(student, grade, loop, seen, hits, sizes, what):
     }
     if hits.ndim > 1:
         mistakes["The count is carried over from one epoch to the next."] = hits.sum(-1).cumsum() / sizes.sum()
-    with grade.allowing_slips(KEEPS):
-        assert_close(fraction, hits.sum(-1) / sizes.sum(), what, mistakes=mistakes)
+    right, factor = hits.sum(-1) / sizes.sum(), times_the_right_loss(loss, seen["batch_losses"], hits, sizes)
+    if not np.allclose(as_array(fraction, right.shape, what), factor * right):
+        with grade.allowing_slips(KEEPS):
+            assert_close(fraction, right, what, mistakes=mistakes)
     alone = student.run(probes.run_loop, loop, *classification())["returned"]
-    if np.asarray(alone, object).shape == hits.shape[:-1] and alone is not None and np.isfinite(alone).all():
+    is_usable = np.asarray(alone, object).shape == right.shape and alone is not None and np.isfinite(alone).all()
+    if is_usable and not np.allclose(factor, 1):
         assert_close(loss, alone, f"the loss from {loop} with correct_num_func", hint="Counting must not change it.")
 
 
