@@ -48,6 +48,8 @@ def test_globs_take_no_answer_file_and_no_data_and_hold_in_the_student_zip(cours
     zipfile.ZipFile(course.folder / "dist/toy-student.zip").extractall(tmp_path / "mine")
     work = next((tmp_path / "mine").rglob("shapes.py")).parent
     assert not list(work.rglob("scores.txt"))
+    refused = mlgrade("submit", cwd=work)
+    assert refused.returncode and "The tests that read it would fail" in refused.stdout
     write_files(work, {"shapes.py": SHAPES, "scores.txt": "1"})
     assert "Public points: 2/2" in mlgrade("check", "area", cwd=work).stdout
     assert mlgrade("submit", cwd=work).returncode == 0

@@ -116,6 +116,14 @@ def test_a_students_copies_of_the_tests_change_nothing_and_hidden_text_stays_hid
     assert "3133" not in shown + hw.for_students() and "unseen" not in hw.for_students()
 
 
+def test_a_hidden_tests_file_is_no_part_of_the_starter_code(tmp_path, launcher):
+    test = "from stats import mean\n\ndef test_it():\n    assert mean([1, 3]) == int(open('tests/{}.txt').read()[0])\n"
+    files = {"tests/test_mean.py": test.format("a"), "tests/test_hidden.py": test.format("b"), "stats.py": STARTER}
+    old = write_files(tmp_path / "old", files | {"tests/a.txt": "2 shown", "tests/b.txt": "2 unseen"})
+    hw = Imported(tmp_path, launcher, old, write_files(tmp_path / "answers", {"stats.py": SOLUTION}), starter=old)
+    assert hw.grade().score == 2 and "shown" in hw.for_students() and "unseen" not in hw.for_students()
+
+
 def test_github_classroom_gives_points_for_whole_commands(tmp_path, launcher):
     tests = [
         {"name": "Mean", "run": "pytest tests/test_mean.py -k 'mean and not known'", "points": 10},

@@ -88,6 +88,24 @@ def test_given_code_inside_an_editable_file_is_fixed_too(course):
     assert [lost.rule for lost in edited.deductions] == ["outside_todo"]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("sides.", "sides. Mine."), ('    """The sides."""\n', ""), ("(width, height)", "(\n    width,\n    height,\n)")],
+)
+def test_a_changed_docstring_or_layout_holds_up_no_fix(course, old, new):
+    first = SHAPES.replace("height):\n", 'height):\n    """The sides."""\n')
+    write_files(course.solution, {"shapes.py": first})
+    package(course)
+    second = 'height, unit=1):\n    """Times a unit."""\n    width *= unit\n'
+    write_files(course.solution, {"shapes.py": SHAPES.replace("height):\n", second)})
+    course.add_tests(
+        {"public/test_area.py": "@weight(2)\ndef test_a(student): assert student.shapes.area(1, 2, 3) == 6"}
+    )
+    assert course.grade(course.upload({"shapes.py": first.replace(old, new)})).score == 9
+    clashing = course.grade(course.upload({"shapes.py": first.replace("height):", "height, *, mine=0):")}))
+    assert "clash with yours" in notes(clashing)
+
+
 def test_work_that_a_change_would_break_is_graded_as_it_is(course):
     write_files(course.solution, {"util.py": FIXED})
     package(course)
@@ -119,6 +137,7 @@ def test_another_edition(course, tmp_path):
     write_files(course.solution, {"util.py": FIXED})
     starter = {"hw/main.py": b"print 'start'\n", "hw/shapes.py": b"def area(w, h):\n    pass  # your code here\n"}
     upload = course.upload({"main.py": starter["hw/main.py"], "shapes.py": "def area(w, h):\n    return w * h\n"})
+    course.run("stencil", "toy")
     key = settings_key(course.grader().suite, {}, True)
     assert course.grade(upload).score == 7
     write_files(tmp_path, {"theirs.zip": zip_bytes(starter), "other/notes.txt": "-"})

@@ -115,6 +115,7 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
     passed = [name for name, test in tests.items() if test.check.outcome is Outcome.PASSED]
     failing = {key for run in runs.values() for key, one in run.abandoned.items() if one.reason == "raised"}
     places = filter(None, (solution.locate(*key[:2]) for key in failing))
+    files_read = {name for run in runs.values() for name in run.files_read}
     recording = msgspec.structs.replace(
         blank,
         abandoned=sorted(set(map(code_digest, places))),
@@ -122,6 +123,9 @@ def _record(assignment: Assignment, data: Data, launcher: Launcher) -> Recording
         baselines={name: run.grade.baselines for name, run in runs.items() if run.grade.baselines},
         calls={name: _answered(run.calls, name in passed) for name, run in runs.items()},
         changing=sorted(set().union(*(run.changing for run in runs.values()))),
+        patterns_read=[
+            pattern for pattern, names in solution.answers.patterns.items() if files_read & {pattern, *names}
+        ],
         passed=passed,
         suite_lines=lines,
     )

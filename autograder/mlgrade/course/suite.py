@@ -38,6 +38,7 @@ class Recording(msgspec.Struct, kw_only=True, frozen=True):
     calls: dict[str, dict[str, list[Any]]] = {}  # by name: an outline of each result, and a sketch of its arguments
     suite_lines: dict[str, list[int]] = {}  # by file: the lines of suite code that ran beside the reference
     changing: list[str] = []  # the calls in which the reference changes an argument
+    patterns_read: list[str] = []  # those of hand_in.required whose files a test asks for
     passed: list[str] = []  # the tests that the reference passes
     abandoned: list[str] = []  # a digest of each top-level line that fails in the reference too
 

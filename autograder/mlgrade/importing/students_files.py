@@ -181,7 +181,11 @@ class _Sorter:
         others = self._source | (self._starter or {})
         others = {name: others[name] for name in others if name not in {*places, *self._tests, *draft.secret}}
         if self._starter is not None:
-            names = [name for name in self._starter if name in others and not is_test_file(name)]
+            # The tests' own files may be a hidden test's, so students get only those that a public test reads.
+            of_tests = {name for name in self._source if self._is_beside_the_tests(name)}
+            names = [
+                name for name in self._starter if name in others and not is_test_file(name) and name not in of_tests
+            ]
         else:
             own = {name: content for name, content in draft.solution.items() if name not in others}
             tests = {name: text for name, text in self._tests.items() if name not in draft.secret}

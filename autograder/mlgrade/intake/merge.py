@@ -132,6 +132,27 @@ def _merge_code(base: bytes, work: bytes, new: bytes) -> Merged:
     return merged
 
 
+def _bare(source: bytes) -> bytes:
+    """Without comments, docstrings and its own layout."""
+    tree = copy.deepcopy(parse(source))
+    for node in ast.walk(tree) if tree else ():
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
+            node.body = node.body[1:] or [ast.Pass()]
+    return f"{ast.unparse(tree)}\n".encode(errors="backslashreplace") if tree else source
+
+
+def merge_for_grading(name: str, base: bytes, work: bytes, new: bytes) -> Merged:
+    """Nobody reads this one, so a reworded docstring or a rewrapped line need not hold up a change."""
+    merged = merge(name, base, work, new)
+    if merged.is_whole or not name.endswith(".py"):
+        return merged
+    try:
+        bare = _merge_code(_bare(base), _bare(work), _bare(new))
+    except (RecursionError, ValueError):
+        return merged
+    return bare if bare.is_whole else merged
+
+
 def _text(cell: Any) -> object:
     return cell.source
 

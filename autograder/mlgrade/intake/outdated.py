@@ -9,7 +9,7 @@ from mlgrade.course.config import Config
 from mlgrade.course.releases import Edition, History
 from mlgrade.intake.contents import form_of
 from mlgrade.intake.members import Member, Refusal
-from mlgrade.intake.merge import closest, counterparts, merge
+from mlgrade.intake.merge import closest, counterparts, merge_for_grading
 from mlgrade.intake.sealed import unseal
 from mlgrade.intake.source import first_edit_outside_todos, is_unchanged
 from mlgrade.notebook.cells import CodeCell, cells_of
@@ -115,12 +115,12 @@ class Updater:
     def _merges(self, name: str, work: bytes) -> list[bytes]:
         """From each earlier version, since a student may have made some of the course's changes by hand."""
         versions = earlier_versions(self.history, name, work)
-        return [merge(name, old, work, self.stencil[name]).content for _, old in versions]
+        return [merge_for_grading(name, old, work, self.stencil[name]).content for _, old in versions]
 
     def _worked_on(self, name: str, work: bytes, is_export: bool) -> tuple[bytes, str]:
         base, usual = None if is_export else self._base(name, work), self._with_current_cells(name, work, is_export)
-        merges = [merge(name, base[1], work, self.stencil[name]).content] if base else []
-        merges = merges or ([] if is_export else self._merges(name, work))
+        from_base = merge_for_grading(name, base[1], work, self.stencil[name]) if base else None
+        merges = [from_base.content] if from_base else [] if is_export else self._merges(name, work)
         merged = next((self._with_current_cells(name, one) for one in merges if one != work), usual)
         kept = self._with_current_cells(name, work, is_export, only_locked=True)
         forms = {Reading.USUAL: usual, Reading.MERGED: merged, Reading.AS_HANDED_IN: kept}
@@ -130,7 +130,9 @@ class Updater:
         if self.reading is Reading.MERGED and self.reading in differing:
             note += ", and graded with the course's changes since then, which scores higher. Its line numbers may "
             return merged, f"{note}differ from yours until you run `mlgrade update`."
-        if forms[self.reading] != work:
+        if from_base and not from_base.is_whole:
+            note += ", and some of the course's changes since then clash with yours"
+        elif forms[self.reading] != work:
             note += ". The cells that you left untouched ran in their current form"
         elif not (base and Reading.MERGED in differing):
             return work, ""

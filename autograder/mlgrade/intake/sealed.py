@@ -38,10 +38,10 @@ def seal(name: str, earlier: bytes, current: bytes) -> bytes:
 
 
 def unseal(name: str, sealed: bytes, work: bytes) -> bytes | None:
-    """None if `work` was not built on it."""
+    """None if `work` was not built on it. A line that its student has since changed stays sealed."""
     if sealed == _seal_of(work):
         return work
     lines = {_seal_of(line): line for line in lines_of(name, work)}
-    if any(line.startswith(_SEAL) and line not in lines for line in lines_of(name, sealed)):
+    if (seals := {line for line in lines_of(name, sealed) if line.startswith(_SEAL)}) and seals.isdisjoint(lines):
         return None
     return _rewrite(name, sealed, lambda line: lines.get(line, line))

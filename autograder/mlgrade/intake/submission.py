@@ -17,7 +17,7 @@ def penalty(
     rule: str, cost: Penalty, reason: str, question: str | None = None, at: Location | None = None
 ) -> Deduction | Note:
     if cost in ("note", 0):
-        return Note(f"{reason} This costs no points.", at)
+        return Note(f"{reason} There is no deduction for this.", at)
     return Deduction(rule, reason, None if isinstance(cost, str) else cost, question, at)
 
 

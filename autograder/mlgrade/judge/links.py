@@ -136,9 +136,9 @@ class JudgeLinks(Links):
         if type(value) is SimpleNamespace:
             return Tagged("instance", [None, self._pack_code(Namespace, depth), self.pack(vars(value), depth + 1)])
         if not _is_just_attributes(value):
-            raise WireError(
-                f"a {type(value).__name__} cannot be copied. Make it inside a function, and give that to student.run"
-            )
+            remedy = "Make it inside a function, and give that to student.run"
+            remedy = "Pass a list of its items" if inspect.isgenerator(value) else remedy
+            raise WireError(f"a {type(value).__name__} cannot be copied. {remedy}")
         self._packed[id(value)] = value, None
         parts = [self._pack_code(type(value), depth), self.pack(vars(value), depth + 1)]
         self._follow(link := self._add(value, None))

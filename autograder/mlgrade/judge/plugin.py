@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Generator, Iterator
 from functools import cache, partial, wraps
+from types import ModuleType
 from typing import Any
 
 import pytest
@@ -55,17 +56,16 @@ class Judge:
         self.finished: dict[PlannedTest, Finished] = {}
         self.errors: list[str] = []
 
-    @pytest.fixture(scope="session")
-    def workers(self) -> Workers:
-        return self._workers
-
-    @pytest.fixture(scope="session")
-    def seed(self) -> int:
-        return self._options.seed
-
-    @pytest.fixture(scope="session")
-    def data(self) -> Any:
-        return self._load_data()
+    def pytest_configure(self, config: pytest.Config) -> None:
+        """pytest does not take methods as fixtures that outlive a test."""
+        lasting = ModuleType("mlgrade_fixtures")
+        makers = {
+            "workers": lambda: self._workers,
+            "seed": lambda: self._options.seed,
+            "data": lambda: self._load_data(),
+        }
+        vars(lasting).update({name: pytest.fixture(make, scope="session", name=name) for name, make in makers.items()})
+        config.pluginmanager.register(lasting)
 
     @pytest.fixture
     def student(self, request: pytest.FixtureRequest) -> Iterator[Student]:

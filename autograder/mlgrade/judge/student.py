@@ -104,7 +104,9 @@ class Handle(_Attributes):
     _class_name: str
 
     def __init__(self, send: Send, made_by: Call, class_name: str) -> None:
-        super().__init__(send, made_by.name, made_by.key, _class_name=class_name)
+        # A method keeps its object's handle alive, so that `Net().eval()` is still called Net in messages.
+        owner = made_by.subject if made_by.action == "read" else None
+        super().__init__(send, made_by.name, made_by.key, _class_name=class_name, _owner=owner)
 
     def __repr__(self) -> str:
         return f"an object of type {self._class_name}"

@@ -97,12 +97,9 @@ def _explained(check: Check, run: CheckRun, failure: Failure, grading: Grading) 
     )
     roots = grading.suite.config.roots_of(run.test.question)
     check.location = failure.location or grading.submission.find_definition(roots, subject)
-    check.hint, check.call = (
-        " ".join(
-            filter(None, [failure.hint, _about_arguments(run, check), _about_loading(run, check, subject, grading)])
-        ),
-        subject,
-    )
+    more = " ".join(filter(None, [_about_arguments(run, check), _about_loading(run, check, subject, grading)]))
+    stop = "." if more and failure.hint[-1:].isalnum() else ""
+    check.hint, check.call = f"{failure.hint}{stop} {more}".strip(), subject
     if check.public:
         printed = (failure.output or run.output).splitlines()[-_OUTPUT_LINES:]
         check.problem, check.call = failure.text, call or subject

@@ -25,11 +25,20 @@ def _check_rules(workspace: Workspace) -> Result:
         return Grader(workspace.suite, launcher).judge(submission, Options(Selection(questions), on_event=on_event))
 
 
+def _unusable_answers(workspace: Workspace) -> list[str]:
+    """Hidden tests may be the only ones to ask for them."""
+    answers, read = workspace.submission().answers, workspace.suite.recording.patterns_read
+    return [answers.problems.get(one, f"{one} is missing.") for one in read if not answers.patterns.get(one)]
+
+
 def build_hand_in(workspace: Workspace, name: str, anyway: bool, how_to_insist: str) -> None:
     result, console = _check_rules(workspace), terminal.make_console()
     terminal.show_todos(console, result.todos)
     terminal.show_remarks(console, result)
-    if result.deductions and not anyway:
+    unusable = _unusable_answers(workspace)
+    for problem in unusable:
+        console.print(f"{problem} The tests that read it would fail.")
+    if (result.deductions or unusable) and not anyway:
         raise UsageError(f"Nothing was built, because this would lose points. Fix the above, or add {how_to_insist}.")
     files = archive_files(workspace)
     write_atomically(workspace.folder / name, zip_bytes(files))

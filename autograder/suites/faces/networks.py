@@ -5,7 +5,7 @@ import contextlib
 import numpy as np
 from layers import normal
 
-from mlgrade import Failure, accuracy, as_array, assert_close, probes, require, training_hint
+from mlgrade import Failure, accuracy, as_array, assert_close, probes, require
 
 NAMES = ("W1", "W2", "W3", "b1", "b2", "b3")
 TRAINING_SECONDS = 90
@@ -152,7 +152,7 @@ def check_learning(student, data, grade, kind, seed):
     first = _train(student, data, kind, seed)
     grade.show_curve("Training loss", first["losses"])
     grade.show_confusion("Validation faces", data.valid.labels, first["predicted"])
-    hint = training_hint(first, first["predicted"]) or f"Did you change {kind}Forward or {kind}Backward?"
+    hint = f"Fix any faulty backward pass or update first. Otherwise, did you change {kind}Forward or {kind}Backward?"
     require(first["parameters_changed"] and np.isfinite(first["losses"]).all(), "Training failed.", hint=hint)
 
     def measure(attempt):

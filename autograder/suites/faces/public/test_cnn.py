@@ -5,7 +5,7 @@ from networks import TRAINING_SECONDS, check_learning, check_update
 from mlgrade import about, needs, time_limit, weight
 
 
-@weight(1.25)
+@weight(1.5)
 @about("cnn.Conv2DBackward")
 @pytest.mark.parametrize("name", ["x", "w"])
 def test_convolution(student, grade, name):
@@ -37,7 +37,7 @@ def test_cnn_momentum(workers, reference, grade):
     check_update(workers, reference, grade, "CNN", eps=0.3, momentum=0.8)
 
 
-@weight(1.5)
+@weight(1)
 @about("cnn.CNNBackward")
 @needs("test_affine", "test_relu", test_convolution, test_cnn_descends)
 @time_limit(TRAINING_SECONDS)

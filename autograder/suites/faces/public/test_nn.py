@@ -5,7 +5,7 @@ from networks import TRAINING_SECONDS, check_learning, check_update
 from mlgrade import about, needs, time_limit, weight
 
 
-@weight(1)
+@weight(1.5)
 @about("nn.AffineBackward")
 @pytest.mark.parametrize("name", ["x", "w", "b"])
 def test_affine(student, grade, name):
@@ -23,7 +23,7 @@ def test_relu(student, grade):
         check_relu(student, 2, 3, 5, 4)
 
 
-@weight(2)
+@weight(1.5)
 @about("nn.NNUpdate")
 def test_nn_descends(workers, reference, grade):
     """Without momentum, NNUpdate moves all six parameters down their gradients."""
@@ -38,7 +38,7 @@ def test_nn_momentum(workers, reference, grade):
     check_update(workers, reference, grade, "NN", eps=0.3, momentum=0.8)
 
 
-@weight(2)
+@weight(1)
 @about("nn.NNBackward")
 @needs(test_affine, test_relu, test_nn_descends)
 @time_limit(TRAINING_SECONDS)
