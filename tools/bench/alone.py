@@ -10,6 +10,7 @@ import nbformat
 from measure import ROOT, Command, timed
 
 from mlgrade.authoring.record import load_suite
+from mlgrade.authoring.verified import VERIFIED
 from mlgrade.course.assignment import SUITES, Assignment
 from mlgrade.course.data import open_data
 from mlgrade.files import read_tree, write_tree, zip_bytes
@@ -64,7 +65,8 @@ def commands(folder: Path) -> None:
 
 def packaging(_: Path) -> None:
     for assignment, full in _assignments():
-        load_suite(assignment, open_data(assignment, stand_in=False))
+        load_suite(assignment, data := open_data(assignment, stand_in=False))
+        shutil.rmtree(data.home / VERIFIED, ignore_errors=True)
         _time("package, with its verify", ROOT, f"package {assignment.name}", "Wrote")
         _time("rehearse", ROOT, f"rehearse {assignment.name} --no-setup --cpus 2", f"would record {full} points")
 

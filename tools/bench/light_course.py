@@ -55,6 +55,7 @@ class Light:
         config += 'environment = { packages = ["torch"], preload = ["torch", "torch._dynamo"] }\n'
         files = {f"solution/light/{self.file}": self._saved(SOLUTION), "autograder/suites/light/probes.py": PROBES}
         cases = "import sys, unittest\nfrom gradescope_utils.autograder_utils.decorators import weight\n"
+        cases += "from timeout_decorator import timeout\n"
         cases += "sys.path.insert(0, sys.argv[1])\nimport probes\nclass Tests(unittest.TestCase):\n"
         otter = {"files/probes/__init__.py": PROBES, "otter_config.json": b'{"lang": "python"}'}
         for name in QUESTIONS:
@@ -62,7 +63,7 @@ class Light:
             test = f"from mlgrade import probes, weight\n@weight(1)\ndef test_{name}(student):\n"
             test += f"    assert abs(student.run(probes.observe, {name!r}) - 1) < 0.02\n"
             files[f"autograder/suites/light/public/test_{name}.py"] = test.encode()
-            cases += f"    @weight(1)\n    def test_{name}(self):\n        import light\n"
+            cases += f"    @weight(1)\n    @timeout(10)\n    def test_{name}(self):\n        import light\n"
             cases += f"        {_CLAIM.format(name, 'vars(light)')}\n"
             test = f"from otter.test_files import test_case\nOK_FORMAT = False\nname = {name!r}\n@test_case(points=1)\n"
             test += f"def test(env):\n    import probes\n    {_CLAIM.format(name, 'env')}\n"

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from again import again
 from alone import MLGRADE, commands, container, large, packaging
 from imported import imported_class
 from light_course import SOLUTION, Light, json_score
@@ -196,7 +197,7 @@ def scenes(_: Path) -> None:
 _AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, imported_class, digits, mistakes)
 PARTS = {
     part.__name__: part
-    for part in (*_AGAINST_PEERS, released, loading, calls, container, commands, packaging, large, scenes)
+    for part in (*_AGAINST_PEERS, again, released, loading, calls, container, commands, packaging, large, scenes)
 }
 
 if __name__ == "__main__":

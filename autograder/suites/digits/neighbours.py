@@ -9,6 +9,7 @@ from mlgrade import Slip, as_array, fail, probes, require, which_mistake
 
 TIED = -1
 BATCH = 50
+SKIPS = "The nearest image is skipped: the positions are off by one. A new image is not its own neighbour."
 # Rounding, as in float32, may swap two neighbours that are almost equally far away.
 _SLACK = 0.01
 
@@ -54,6 +55,11 @@ def untied(reference: Any, name: str, problem: Problem, **settings: Any) -> np.n
     low = predict(reference, name, problem, **settings)
     high = 9 - predict(reference, name, problem._replace(train=(images, 9 - labels)), **settings)
     return np.where(low == high, low, TIED)
+
+
+def winners(voters: np.ndarray) -> np.ndarray:
+    votes = (voters[:, :, None] == np.arange(10)).sum(axis=1)
+    return np.where((votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1, votes.argmax(axis=1), TIED)
 
 
 def differing(predicted: np.ndarray, expected: np.ndarray) -> int:

@@ -58,6 +58,9 @@ def project(student, grade, case, feat_num, projects=False):
     if points.shape == (feat_num, count):
         grade.slip(problem, "It looks transposed.", detail)
         return points.T
+    if points.shape in ((count, feat_num - 1), (count, feat_num + 1)) and points.size:
+        grade.slip(problem, "The number of components is off by one.", detail, keeps=0.25)
+        return np.column_stack([points, case.scores[:, points.shape[1]]])[:, :feat_num]
     hint = "Load the vocabulary of the feature that is asked for."
     require(points.shape != (140, feat_num), problem, hint=hint, detail=detail)
     return as_array(points, (count, feat_num), "the projection")

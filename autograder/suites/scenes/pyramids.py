@@ -4,7 +4,7 @@ import numpy as np
 from grids import unit
 from marked import represent
 
-from mlgrade import Failure, as_array, fail, require
+from mlgrade import Failure, Slip, as_array, fail, require
 
 
 def is_z_scored(cells):
@@ -20,11 +20,29 @@ def pyramid(student, marked, max_level, feature):
     return unit((cells - cells.min(axis=2, keepdims=True)).reshape(len(cells), -1)).reshape(cells.shape)
 
 
+def missing_level(rows, marked, max_level):
+    """The first or the last, as when a range is off by one; otherwise None."""
+    images, words, levels = len(marked.pictures), marked.counts.shape[-1], _levels(max_level)
+    shapes = {(images, int(np.sum(levels != level)) * words): level for level in (0, max_level) if max_level}
+    return shapes.get(getattr(rows, "shape", None))
+
+
+def require_every_level(student, marked, max_level, feature):
+    level = missing_level(
+        represent(student, "get_spatial_pyramid_feats", marked, max_level, feature), marked, max_level
+    )
+    if level is not None:
+        raise Slip(f"Level {level} is missing.", "The levels run from 0 to max_level, both included.")
+
+
 def pyramid_as_returned(student, marked, max_level, feature):
-    """As (image, cell, word)."""
+    """As (image, cell, word). A missing level is filled in, since the tests of shape and weights charge that."""
     images, words = len(marked.pictures), marked.counts.shape[-1]
     cells = _levels(max_level).size
     rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
+    if (level := missing_level(rows, marked, max_level)) is not None:
+        known = _true_cells(marked.counts, level).reshape(images, -1)
+        rows = np.hstack([rows, known] if level else [known, rows])
     try:
         return as_array(rows, (images, cells * words), "the pyramid").astype(float).reshape(images, cells, words)
     except Failure as failure:

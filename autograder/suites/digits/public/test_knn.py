@@ -1,5 +1,5 @@
 import numpy as np
-from neighbours import TIED, Problem, check_labels, predict
+from neighbours import SKIPS, Problem, check_labels, predict, winners
 from scipy.spatial.distance import cdist
 
 from mlgrade import about, needs, require, weight
@@ -11,7 +11,6 @@ RANDOM = np.random.default_rng(0)
 TEN = Problem((RANDOM.uniform(0, 16, (10, 64)), RANDOM.permutation(10)), RANDOM.uniform(0, 16, (80, 64)), None)
 # For each of many images, the labels of its neighbours from near to far.
 RANKED = RANDOM.choice([1, 4, 6, 9], (60, 12))
-SKIPS = "The nearest image is skipped: the positions are off by one. A new image is not its own neighbour."
 FARTHEST = "These are the farthest training images, not the nearest."
 
 
@@ -45,11 +44,6 @@ def test_knn_nearest(student, grade):
     }
     with grade.allowing_slips():
         check_labels(predict(student, NAME, TEN, k=1), by("euclidean")[0], mistakes)
-
-
-def winners(voters):
-    votes = (voters[:, :, None] == np.arange(10)).sum(axis=1)
-    return np.where((votes == votes.max(axis=1, keepdims=True)).sum(axis=1) == 1, votes.argmax(axis=1), TIED)
 
 
 @weight(2.5)

@@ -1,6 +1,6 @@
 import numpy as np
 from marked import Marked, check_any_count, mark
-from pyramids import check_cells, check_weights, is_z_scored, pyramid, pyramid_as_returned
+from pyramids import check_cells, check_weights, is_z_scored, pyramid, pyramid_as_returned, require_every_level
 
 from mlgrade import about, needs, require, weight
 
@@ -10,8 +10,10 @@ SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
 
 @weight(1)
 @about(PYRAMID)
-def test_pyramid_shape(student):
+def test_pyramid_shape(student, grade):
     """With max_level=2, each image gets one row of 21 histograms."""
+    with grade.allowing_slips():
+        require_every_level(student, SQUARE, 2, "HoG")
     require(np.ptp(pyramid(student, SQUARE, 2, "HoG"), axis=0).any(), "Different images get the same pyramid.")
 
 
@@ -36,6 +38,7 @@ def test_pyramid_cells(student):
 @needs(test_pyramid_cells)
 def test_pyramid_weights(student):
     """With max_level=2, the levels weigh 1/4, 1/4 and 1/2."""
+    require_every_level(student, SQUARE, 2, "HoG")
     check_weights(pyramid(student, SQUARE, 2, "HoG"), SQUARE, [0.25, 0.25, 0.5])
 
 
