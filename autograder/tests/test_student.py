@@ -6,6 +6,7 @@ import sys
 import zipfile
 from itertools import takewhile
 
+import nbformat
 import pytest
 from conftest import SHAPES, STATS, mlgrade, write_files
 
@@ -116,6 +117,17 @@ def test_submit_refuses_to_lose_points_and_leaves_the_work_alone(course):
     assert zipfile.ZipFile(folder / "A2-77.zip").namelist() == ["report.pdf", "shapes.py", "stats.py", "tools.py"]
     assert course.grade(folder / "A2-77.zip").is_perfect
     assert read_tree(folder).items() - before.items() == {("A2-77.zip", (folder / "A2-77.zip").read_bytes())}
+
+
+@pytest.mark.parametrize(("name", "keeps_stencil"), [("shapes", True), ("shapes", False), ("my work", False)])
+def test_work_done_in_a_notebook_is_checked_and_handed_in(course, folder, name, keeps_stencil):
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SHAPES)])
+    write_files(folder, {"stats.py": STATS, f"{name}.ipynb": nbformat.writes(notebook)})
+    if not keeps_stencil:
+        (folder / "shapes.py").unlink()
+    assert mlgrade("check", cwd=folder).returncode == 0
+    assert mlgrade("submit", cwd=folder).returncode == 0
+    assert course.grade(folder / "hand-in.zip").is_perfect
 
 
 def test_page_keeps_student_text_as_text(course):

@@ -57,6 +57,7 @@ class Workspace:
         """What belongs in the hand-in: the assignment's files, the student's own modules, and required documents."""
         config = self.suite.config
         expected = {PurePosixPath(name).name for name in config.files.all}
+        expected |= {PurePosixPath(name).with_suffix(".ipynb").name for name in config.files.editable}
 
         def belongs(path: Path) -> bool:
             is_required = any(matches_pattern(PurePosixPath(path.name), one.pattern) for one in config.hand_in.required)
@@ -64,7 +65,11 @@ class Workspace:
             return path.is_file() and (is_required or path.suffix in HELPER_TYPES or is_expected)
 
         found = {str(member.path): member.on_disk for member in walk_work(self.folder, self.suite.data_folder)}
-        return {name: path for name, path in sorted(found.items()) if path and belongs(path)}
+        paths = {name: path for name, path in sorted(found.items()) if path}
+        work = {name for name, path in paths.items() if belongs(path)}
+        if not work.issuperset(config.files.editable):  # a notebook of another name may be the work; its contents tell
+            work |= {name for name, path in paths.items() if path.suffix == ".ipynb" and path.is_file()}
+        return {name: path for name, path in paths.items() if name in work}
 
     def read_work(self) -> dict[str, bytes]:
         live = {plain_name(PurePosixPath(name).name) for name in self.live}
