@@ -10,7 +10,7 @@ from conftest import ROOT, write_files
 from test_batch import COMMAND, SLOW, room  # noqa: F401
 
 from mlgrade import cli
-from mlgrade.batch import store
+from mlgrade.authoring import fingerprints
 
 TOOL = runpy.run_path(str(ROOT / "tools/check_class.py"))
 
@@ -27,7 +27,7 @@ def test_a_cluster_grades_through_every_loss(room, tmp_path, monkeypatch, capsys
         assert {link.laddr.ip for process in family for link in process.net_connections()} == {"127.0.0.1"}
 
         with monkeypatch.context() as patch:
-            patch.setattr(store, "version_of", lambda package: "0.1")
+            patch.setattr(fingerprints, "version_of", lambda package: "0.1")
             assert cli.main([*COMMAND, "--scheduler", address]) == 2
         assert "not 0.1" in capsys.readouterr().err and not room.stored()
 

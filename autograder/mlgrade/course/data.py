@@ -14,6 +14,8 @@ from mlgrade.course.assignment import Assignment
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum, list_tree
 
+_STAMP = "made-from.txt"  # the checksum of the dataset.py that made a stand-in
+
 
 @dataclass(frozen=True)
 class Data:
@@ -25,6 +27,11 @@ class Data:
     @property
     def folder(self) -> Path:
         return self.home / "files"
+
+    def files(self) -> dict[str, bytes]:
+        """What another machine needs in `home` to open the same data."""
+        wanted = (item for item in list_tree(self.home).items() if item[0].startswith(("files/", _STAMP)))
+        return {name: path.read_bytes() for name, path in wanted}
 
 
 def read_dataset(path: Path) -> dict[str, Any]:
@@ -38,7 +45,7 @@ def open_data(assignment: Assignment, stand_in: bool) -> Data:
     dataset = read_dataset(assignment.dataset)
     home = assignment.dataset.parent / ("stand-in" if stand_in else "real")
     if stand_in:
-        stamp, version = home / "made-from.txt", checksum({"": assignment.dataset})
+        stamp, version = home / _STAMP, checksum({"": assignment.dataset})
         if not (stamp.exists() and (home / "files").exists() and stamp.read_text() == version):
             _build(home, dataset["stand_in"])
             stamp.write_text(version)

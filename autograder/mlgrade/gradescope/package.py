@@ -138,7 +138,7 @@ def autograder_files(assignment: Assignment, suite: Suite, data: Data) -> dict[s
             f"solution/{name}",
             {path: file for path, file in solution.items() if not path.startswith(data_prefix)},
         ),
-        **_under(home, read_tree(data.home) | {RECORDING: suite.recording.to_bytes()}),
+        **_under(home, data.files() | {RECORDING: suite.recording.to_bytes()}),
         **_under("install", installer_files(assignment)),
     }
     if assignment.dataset.exists():

@@ -30,6 +30,6 @@ def check_boundary(launcher: Launcher, layers: Layers, secrets: Iterable[Path], 
         needs = "; and ".join(missing_features(layers)) or "a kernel that lets a process confine itself"
         raise UsageError(
             f"Student code cannot be confined on this machine: it could {', '.join(serious)}. "
-            f"That needs {needs}. The TA guide has more. If you trust the code, add --trust."
+            f"That needs {needs}. Grade in a Linux container or, if you trust the code, add --trust."
         )
     return gaps
