@@ -17,7 +17,7 @@ from mlgrade.authoring.variants import read_variant
 from mlgrade.result import Location, Outcome, Result
 from mlgrade.review import markup
 from mlgrade.review.app import make_app
-from mlgrade.review.desk import Desk
+from mlgrade.review.class_folder import ClassFolder
 from mlgrade.review.mistakes import find_mistakes
 
 SOLUTION = "def f(x):\n    # BEGIN SOLUTION: double it\n    return 2 * x\n    # END SOLUTION\n"
@@ -30,8 +30,8 @@ class Page:
     """Sends the forms of the last page as the page's script does."""
 
     def __init__(self, out):
-        self.desk = Desk(out)
-        self.client = make_app(self.desk, "secret").test_client()
+        self.folder = ClassFolder(out)
+        self.client = make_app(self.folder, "secret").test_client()
         self.client.get("/?token=secret")
 
     def _took(self, response, status):
@@ -44,7 +44,7 @@ class Page:
         return self._took(self.client.get(address, follow_redirects=True), status)
 
     def answer_of(self, id):
-        entries = self.desk.sitting().entries.values()
+        entries = self.folder.state().entries.values()
         return self.get(f"/mark/1/{next(one.handle for one in entries if one.students[0].id == id)}")
 
     def follow(self, words):
@@ -68,7 +68,7 @@ class Page:
     def totals(self):
         self.get("/settle")
         self.send("write")
-        return {id: row["total"] for id, row in read_grades(self.desk.out).items()}
+        return {id: row["total"] for id, row in read_grades(self.folder.out).items()}
 
 
 @pytest.fixture
@@ -84,7 +84,7 @@ def open_page(tmp_path):
 
     yield opened
     for page in pages:
-        page.desk.close()
+        page.folder.close()
 
 
 def test_a_comment_carries_points_and_changes_for_all(open_page):
@@ -97,8 +97,8 @@ def test_a_comment_carries_points_and_changes_for_all(open_page):
     assert "Some students have" in page.send("edit-c1", 422, do="delete")
     page.send("edit-c1", text="No labels", points="-3")
     assert page.totals() == {"101": "17", "102": "11.5", "103": "7"}
-    assert [row[1] for row in read_csv(page.desk.out / "canvas-import.csv")[2:]] == ["101", "102"]
-    assert "No labels (-3)\nSee &lt;me&gt;" in (page.desk.out / "feedback/102.html").read_text()
+    assert [row[1] for row in read_csv(page.folder.out / "canvas-import.csv")[2:]] == ["101", "102"]
+    assert "No labels (-3)\nSee &lt;me&gt;" in (page.folder.out / "feedback/102.html").read_text()
     assert "cy (103)" in page.get("/mark/1") and "3 of 3" in page.send("mark", do="next")
 
 
@@ -106,14 +106,16 @@ def test_a_comment_carries_points_and_changes_for_all(open_page):
 def test_points_out_of_range_are_refused(open_page, points):
     (page := open_page()).answer_of("102")
     assert "not a number from 0 to 10" in page.send("mark", 422, points=points)
-    assert not (page.desk.out / MARKS).exists()
+    assert not (page.folder.out / MARKS).exists()
 
 
 def test_manual_csv_counts_until_the_page_takes_it_over(open_page):
     page = open_page(manual="Marks\nid;Report;notes\n102;7,5;mine\n103;2;")
     assert "manual.csv gives 7.5" in page.answer_of("102") and "7.5 of 10, saved" in page.send("take-over")
-    assert (page.desk.out / "manual.csv").read_bytes() == b"\xef\xbb\xbfMarks\nid;Report;notes\n102;;mine\r\n103;2;\r\n"
-    write_files(page.desk.out, {"manual.csv": "id,Report\n102,1"})
+    assert (
+        page.folder.out / "manual.csv"
+    ).read_bytes() == b"\xef\xbb\xbfMarks\nid;Report;notes\n102;;mine\r\n103;2;\r\n"
+    write_files(page.folder.out, {"manual.csv": "id,Report\n102,1"})
     assert page.totals()["102"] == "8" and "gives 1, which counts, and the page 7.5" in page.get("/settle")
 
 
@@ -121,7 +123,7 @@ def test_marks_can_be_edited_in_a_spreadsheet(open_page):
     (page := open_page()).answer_of("102")
     page.send("new-comment", text="Short", points="-1")
     write_files(
-        page.desk.out, {MARKS: "question;id;points;comments;note;version\nReport;0102;4,5;c1;;\nReport;103;;;;"}
+        page.folder.out, {MARKS: "question;id;points;comments;note;version\nReport;0102;4,5;c1;;\nReport;103;;;;"}
     )
     assert page.totals() == {"101": "10", "102": "10.5", "103": "17"}
     for text, words in [
@@ -129,8 +131,8 @@ def test_marks_can_be_edited_in_a_spreadsheet(open_page):
         ('id,question,points,comments,note,version\n102,Report,,,"a,\n103,Report,,,,', "row 2: a quote"),
         ("mlgrade format 2\nid,question,points,comments,note,version", "needs a later mlgrade"),
     ]:
-        write_files(page.desk.out, {MARKS: text})
-        assert words in page.send("write", 422) and (page.desk.out / MARKS).read_text() == text
+        write_files(page.folder.out, {MARKS: text})
+        assert words in page.send("write", 422) and (page.folder.out / MARKS).read_text() == text
 
 
 def test_two_markers_overwrite_nothing(open_page):
@@ -170,7 +172,7 @@ def test_a_refused_upload_is_exported_once_it_is_settled(open_page):
     assert "needs a reason" in page.send("row", 422, **{"cell:override": "9"})
     assert "9 in all" in page.send("row", **{"cell:override": "9", "cell:reason": "Sent by email"})
     assert "Sent by email" in page.follow("Their feedback") and page.totals()["105"] == "9"
-    assert [row[-1] for row in read_csv(page.desk.out / "canvas-import.csv")[2:]] == ["10", "7", "7", "0", "9"]
+    assert [row[-1] for row in read_csv(page.folder.out / "canvas-import.csv")[2:]] == ["10", "7", "7", "0", "9"]
 
 
 def by_what_it_returns(files):
@@ -187,7 +189,7 @@ def test_an_adjustment_goes_to_the_group_and_lapses_when_the_suite_is_mended(ope
     assert re.search(r"Theirs .* return 5 .* The reference .* return 2 \* x", page.follow("Q1"))
     assert "for 3 of 3" in page.send("answer", text="Also right", points="+4")
     assert page.totals() == {"a": "8", "b": "8", "c": "8", "d": "4", "e": "10"}
-    assert re.search(r"(?s)course staff: \+4.*Also right", (page.desk.out / "feedback/b.html").read_text())
+    assert re.search(r"(?s)course staff: \+4.*Also right", (page.folder.out / "feedback/b.html").read_text())
     mended = Batch(tmp_path, files, results=lambda _: by_what_it_returns({"hw.py": b"return 6"}))
     assert set(mended.totals.values()) == {"10"} and "Also right" not in mended.text("feedback/b.html")
 
@@ -293,7 +295,7 @@ def test_every_address_needs_the_token(open_page):
 def test_the_command_listens_on_loopback_and_a_kill_loses_no_mark(open_page, tmp_path):
     (page := open_page()).answer_of("102")
     action, revision = re.search(r'(?s)id="mark"[^>]*action="([^"]+)".*?value="(\w+)"', page.html).groups()
-    command = [sys.executable, "-m", "mlgrade", "review", page.desk.out]
+    command = [sys.executable, "-m", "mlgrade", "review", page.folder.out]
     with psutil.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().split()[1]

@@ -10,8 +10,8 @@ from conftest import write_files
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mlgrade.course.submissions import Submissions
-from mlgrade.gradescope.limits import Standing
+from mlgrade.course.config import Submissions
+from mlgrade.gradescope.limits import Quota
 from mlgrade.gradescope.metadata import Previous
 
 START = datetime.fromisoformat("2027-03-01T09:00:30.250000-08:00")
@@ -24,7 +24,7 @@ class Gradescope:
     def standing(self, hours):
         entries = [entry | {"results": None} for entry in self.history[:-1]] + self.history[-1:]
         previous = msgspec.json.decode(json.dumps(entries[::-1]), type=list[Previous])
-        return Standing.of(self.limits, START + timedelta(hours=hours), None, previous)
+        return Quota.of(self.limits, START + timedelta(hours=hours), None, previous)
 
     def submit(self, hours, score=0, status="graded"):
         """With the status "died", Gradescope got no results."""

@@ -12,7 +12,7 @@ from mlgrade.checks.mistakes import Slip, which_mistake
 from mlgrade.checks.tolerance import Tolerance
 from mlgrade.failure import Failure, describe, fail, require
 from mlgrade.result import Outcome
-from mlgrade.values.kinds import classify
+from mlgrade.values.classify import classify
 from mlgrade.values.tensors import TENSOR
 
 

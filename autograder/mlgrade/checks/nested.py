@@ -11,8 +11,8 @@ from mlgrade.checks.arrays import require_something, sentence
 from mlgrade.checks.mistakes import Slip, which_mistake
 from mlgrade.errors import UsageError
 from mlgrade.failure import Failure, describe, require
+from mlgrade.values.classify import classify
 from mlgrade.values.kind import Remote
-from mlgrade.values.kinds import classify
 
 _LARGEST_DENSE = 2**22
 Piece = tuple[Any, Any, str, Any]  # what is there, what is expected, its name, and the labels of its rows

@@ -11,7 +11,6 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 import msgspec
 from msgspec import Meta, Struct, field
 
-from mlgrade.course.submissions import Submissions
 from mlgrade.errors import UsageError
 from mlgrade.result import Part
 
@@ -173,6 +172,14 @@ class Late(Section, frozen=True):
     @property
     def zone(self) -> ZoneInfo | None:
         return ZoneInfo(self.time_zone) if self.time_zone else None
+
+
+class Submissions(Section, frozen=True):
+    """How often a student may hand in on Gradescope."""
+
+    total: Annotated[int, Meta(ge=1)] | None = None
+    per_day: Annotated[int, Meta(ge=1)] | None = None
+    cooldown_minutes: Annotated[float, Meta(ge=0, le=1e6)] = 0
 
 
 class Config(Section, frozen=True):

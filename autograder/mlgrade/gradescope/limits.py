@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from mlgrade.course.submissions import Submissions
+from mlgrade.course.config import Submissions
 from mlgrade.gradescope.metadata import Previous
 from mlgrade.result import Status
 
@@ -72,7 +72,7 @@ def _count(number: float, thing: str) -> str:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Quota:
     """Where one submission stands. `now` is its own time, so that a regrade agrees."""
 
     limits: Submissions
@@ -82,7 +82,7 @@ class Standing:
     earlier: dict[datetime, bool]
 
     @classmethod
-    def of(cls, limits: Submissions, now: datetime, zone: tzinfo | None, previous: list[Previous]) -> "Standing":
+    def of(cls, limits: Submissions, now: datetime, zone: tzinfo | None, previous: list[Previous]) -> "Quota":
         others = sorted(previous, key=lambda one: one.submission_time)
         before = [one for one in others if one.submission_time < now]
         return cls(limits, now, zone or now.tzinfo, before, _which_counted(limits, others, now))

@@ -8,7 +8,7 @@ from pathlib import Path
 from mlgrade.course.assignment import Assignment
 from mlgrade.course.data import open_data
 from mlgrade.course.suite import RECORDING, Recording, Suite
-from mlgrade.gradescope.limits import Standing
+from mlgrade.gradescope.limits import Quota
 from mlgrade.gradescope.metadata import read_submissions, with_lateness
 from mlgrade.result import Result
 from mlgrade.sandbox.launcher import Launcher
@@ -51,12 +51,12 @@ def _grade(name: str, root: Path, stand_in: bool, prove: bool) -> Result:
     return with_lateness(result, assignment.config.late, metadata) if assignment.config.late and not prove else result
 
 
-def _standing(name: str, root: Path) -> Standing | None:
+def _standing(name: str, root: Path) -> Quota | None:
     config = Assignment.find(name).config
     if not config.submissions:
         return None
     now, previous = read_submissions(root / "submission_metadata.json")
-    return Standing.of(config.submissions, now, config.late.zone if config.late else None, previous)
+    return Quota.of(config.submissions, now, config.late.zone if config.late else None, previous)
 
 
 def run_in_container(name: str, root: Path, stand_in: bool, prove: bool) -> bool:

@@ -15,8 +15,8 @@ from mlgrade.importing.reading import read_original
 from mlgrade.importing.requirements import choose_packages, choose_preload
 from mlgrade.importing.sharing import share_out
 from mlgrade.importing.source import Files, read_files
-from mlgrade.importing.students_files import Work, empty_file, empty_starter
-from mlgrade.importing.trial import Trial, try_out
+from mlgrade.importing.students_files import GivenFiles, empty_file, empty_starter
+from mlgrade.importing.trial import TrialRun, try_out
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.imported.messages import Settings
 
@@ -37,7 +37,7 @@ def _all_hidden(draft: Draft) -> Iterator[Draft]:
         test.is_public = True
 
 
-def _try_whole(draft: Draft, launcher: Launcher) -> Trial:
+def _try_whole(draft: Draft, launcher: Launcher) -> TrialRun:
     """Every test with every file, as the old tool ran them. Skipped tests are left behind."""
     if not draft.tests:
         raise UsageError(" ".join(["Found no tests to import.", *draft.left_behind[:5]]))
@@ -57,7 +57,7 @@ def _try_whole(draft: Draft, launcher: Launcher) -> Trial:
     return replace(trial, checks={test: check for test, check in trial.checks.items() if test not in skipped})
 
 
-def _limits(draft: Draft, whole: Trial) -> Limits:
+def _limits(draft: Draft, whole: TrialRun) -> Limits:
     slowest = max((step.seconds for step in whole.steps), default=0)
     seconds = max(_LEAST_SECONDS, math.ceil(_TIME_ROOM * slowest / 10) * 10) if draft.has_solution else _SECONDS_UNTRIED
     total = sum(step.seconds for step in whole.steps)
@@ -96,7 +96,7 @@ def _look_at_the_starter(draft: Draft, stencil: Files, launcher: Launcher) -> No
         )
 
 
-def _try_as_it_is_graded(draft: Draft, whole: Trial, spare: Files, launcher: Launcher) -> Trial:
+def _try_as_it_is_graded(draft: Draft, whole: TrialRun, spare: Files, launcher: Launcher) -> TrialRun:
     """If a test does worse than it did among all the others, it gets back what it may have lacked."""
     with_spare = replace(draft, hidden=draft.hidden | spare)
     in_one_run = replace(draft, settings=structs.replace(draft.settings, files_share_state=True))
@@ -111,7 +111,7 @@ def _try_as_it_is_graded(draft: Draft, whole: Trial, spare: Files, launcher: Lau
 
 def make_draft(name: str, path: Path, solution: Path | None, starter: Path | None, hidden: Sequence[str]) -> Draft:
     draft = Draft(name, name, Settings("pytest"), limits=_WHILE_TRYING)
-    work = Work(*(read_files(one, draft.left_behind) if one else None for one in (solution, starter)))
+    work = GivenFiles(*(read_files(one, draft.left_behind) if one else None for one in (solution, starter)))
     with ExitStack() as stack:
         launcher = stack.enter_context(Launcher(_AT_FIRST))
         read_original(draft, path, work, hidden, launcher)

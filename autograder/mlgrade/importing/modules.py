@@ -19,7 +19,7 @@ from mlgrade.importing.requirements import pytest_plugins, requirement_lines
 from mlgrade.importing.scripts import Scripts, read_scripts
 from mlgrade.importing.sharing import is_named_hidden
 from mlgrade.importing.source import Files, is_test_file, text_of, under
-from mlgrade.importing.students_files import Work, sort_files
+from mlgrade.importing.students_files import GivenFiles, sort_files
 from mlgrade.importing.trial import list_tests
 from mlgrade.intake.source import parse
 from mlgrade.sandbox.launcher import Launcher
@@ -174,7 +174,7 @@ def _add_tests(draft: Draft, tests: list[Found], awards: list[Award]) -> None:
         add(replace(found, weight=0) if awards else found, _question_of(found, by_class))
 
 
-def import_modules(draft: Draft, work: Work, launcher: Launcher) -> None:
+def import_modules(draft: Draft, work: GivenFiles, launcher: Launcher) -> None:
     scripts = read_scripts(draft.files)
     draft.left_behind += scripts.left_behind
     awards = read_awards(draft.files, draft.left_behind)

@@ -20,7 +20,7 @@ _OF_NO_EFFECT_HERE = ("CourseDirectory.", "Exchange.", "Application.", "NbGrader
 
 
 @dataclass
-class Options:
+class NbgraderSettings:
     """nbgrader's defaults, by the names that they have in its settings."""
 
     values: dict[str, Any] = field(
@@ -111,7 +111,7 @@ def _add_graded_cell(draft: Draft, name: str, cell: Any, shown: str, prefix: str
     add(cell.source, identifier, points, is_public=not has_hidden_part)
 
 
-def _import_notebook(draft: Draft, name: str, content: bytes, options: Options, prefix: str) -> None:
+def _import_notebook(draft: Draft, name: str, content: bytes, options: NbgraderSettings, prefix: str) -> None:
     notebook, solution, starter, seen = read_source(name, content), [], [], set()
     for number, cell in enumerate(notebook.cells, 1):
         where, marks = f"{name}, cell {number}", cell.metadata.get("nbgrader") or {}
@@ -136,7 +136,7 @@ def _import_notebook(draft: Draft, name: str, content: bytes, options: Options, 
 
 def import_nbgrader(draft: Draft, notebooks: Files, beside: Mapping[str, bytes], config: bytes) -> None:
     """nbgrader releases all the files beside the notebooks. Here, not those that only hidden tests name."""
-    draft.settings, draft.is_starter_derived, options = Settings("nbgrader"), True, Options()
+    draft.settings, draft.is_starter_derived, options = Settings("nbgrader"), True, NbgraderSettings()
     options.read(config, draft.left_behind)
     for name, content in notebooks.items():
         _import_notebook(draft, name, content, options, f"{PurePosixPath(name).stem} " if len(notebooks) > 1 else "")

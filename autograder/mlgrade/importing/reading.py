@@ -12,7 +12,7 @@ from mlgrade.importing.modules import import_modules
 from mlgrade.importing.notebooks import read_source
 from mlgrade.importing.sharing import has_secret_name
 from mlgrade.importing.source import Files, mentioned, read_files, text_of, under
-from mlgrade.importing.students_files import Work
+from mlgrade.importing.students_files import GivenFiles
 from mlgrade.importing.uses import imports_in, reached
 from mlgrade.sandbox.launcher import Launcher
 
@@ -73,7 +73,7 @@ def _read_notebooks(draft: Draft, path: Path, files: Files, notebooks: Files, pa
     nbgrader.import_nbgrader(draft, notebooks, beside, config)
 
 
-def read_original(draft: Draft, path: Path, work: Work, patterns: Sequence[str], launcher: Launcher) -> None:
+def read_original(draft: Draft, path: Path, work: GivenFiles, patterns: Sequence[str], launcher: Launcher) -> None:
     """`patterns` are those of --hidden."""
     files = read_files(path, draft.left_behind)
     scripts = sorted((name for name in files if PurePosixPath(name).name == "run_autograder"), key=len)

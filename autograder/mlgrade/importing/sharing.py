@@ -12,7 +12,7 @@ from mlgrade.errors import UsageError
 from mlgrade.importing.cutting import cut, source_of
 from mlgrade.importing.draft import Draft, Test
 from mlgrade.importing.source import Files, is_test_file, mentioned, text_of
-from mlgrade.importing.trial import Trial, try_out
+from mlgrade.importing.trial import TrialRun, try_out
 from mlgrade.importing.uses import top_names
 from mlgrade.sandbox.launcher import Launcher
 from mlgrade.worker.imported.messages import Found
@@ -35,7 +35,7 @@ def is_named_hidden(found: Found) -> bool:
 
 
 class _Sharer:
-    def __init__(self, draft: Draft, whole: Trial, launcher: Launcher) -> None:
+    def __init__(self, draft: Draft, whole: TrialRun, launcher: Launcher) -> None:
         self._draft, self._whole, self._launcher = draft, whole, launcher
         self._answers: list[Region] = whole.answers
         self._theirs = top_names({name: draft.solution[name] for name in draft.editable})
@@ -96,7 +96,7 @@ class _Sharer:
         allowed = {name: text for name, text in (files | shorter).items() if name not in self._reasons}
         return None if any(changed) else allowed
 
-    def _try(self, files: Files) -> Trial | None:
+    def _try(self, files: Files) -> TrialRun | None:
         """None if some tests have had to become hidden."""
         draft = self._draft
         public = [test for test in draft.tests if test.is_public]
@@ -106,7 +106,7 @@ class _Sharer:
         reason = "it needs a hidden test or a file that they do not get" + (f" ({lacking[0]})" if lacking else "")
         return None if self._withhold(worse, reason) else trial
 
-    def _shipped(self, files: Files, trial: Trial) -> Files:
+    def _shipped(self, files: Files, trial: TrialRun) -> Files:
         draft = self._draft
         tests = {test.found.file for test in draft.tests if test.is_public}
         folders = {parent for name in tests for parent in PurePosixPath(name).parents}
@@ -139,6 +139,6 @@ class _Sharer:
         draft.hidden = {name: content for name, content in draft.files.items() if public.get(name) != content}
 
 
-def share_out(draft: Draft, whole: Trial, launcher: Launcher) -> None:
+def share_out(draft: Draft, whole: TrialRun, launcher: Launcher) -> None:
     """`whole` is a trial of all the tests with all the files."""
     _Sharer(draft, whole, launcher).share()

@@ -24,7 +24,7 @@ _PYTHON = (".py", ".ipynb")
 
 
 @dataclass(frozen=True)
-class Work:
+class GivenFiles:
     """What the TA gave with --solution and --starter."""
 
     solution: Files | None
@@ -63,7 +63,7 @@ def _named_by_tests(files: Files) -> Iterator[str]:
 class _Sorter:
     """`copies` are those that the old scripts made of the student's files."""
 
-    def __init__(self, draft: Draft, work: Work, copies: list[tuple[str, str]], runner: str | None) -> None:
+    def __init__(self, draft: Draft, work: GivenFiles, copies: list[tuple[str, str]], runner: str | None) -> None:
         self._draft, self._copies = draft, copies
         self._is_repository = draft.settings.tool == "pytest"  # which students have, unlike an autograder's zip
         solution, starter = self._folder(_SOLUTION_FOLDERS), self._folder(_STARTER_FOLDERS)
@@ -239,5 +239,5 @@ class _Sorter:
         self._require_answer_files()
 
 
-def sort_files(draft: Draft, work: Work, copies: list[tuple[str, str]], runner: str | None) -> None:
+def sort_files(draft: Draft, work: GivenFiles, copies: list[tuple[str, str]], runner: str | None) -> None:
     _Sorter(draft, work, copies, runner).sort()

@@ -29,7 +29,7 @@ from mlgrade.worker.protocol import Observing
 
 
 @dataclass
-class Trial:
+class TrialRun:
     """`steps` are all that the workers did, loading included."""
 
     checks: dict[Test, Check]
@@ -41,7 +41,7 @@ class Trial:
     def passes(self, test: Test) -> bool:
         return self.checks[test].outcome is Outcome.PASSED
 
-    def is_better_than(self, other: "Trial", test: Test) -> bool:
+    def is_better_than(self, other: "TrialRun", test: Test) -> bool:
         """A preview is in no trial of all the tests."""
         if test not in self.checks:
             return not other.passes(test)
@@ -57,7 +57,7 @@ class Trial:
         return {name for step in self.steps for name in step.verdict.opened}
 
 
-def try_out(draft: Draft, launcher: Launcher, work: Mapping[str, bytes] | None = None) -> Trial:
+def try_out(draft: Draft, launcher: Launcher, work: Mapping[str, bytes] | None = None) -> TrialRun:
     """Grades the solution, or else `work`."""
     name_functions(draft)
     finished: dict[str, Finished] = {}
@@ -85,7 +85,7 @@ def try_out(draft: Draft, launcher: Launcher, work: Mapping[str, bytes] | None =
     session = next(iter(items.values())).config.stash.get(SESSION, None)
     verdicts = {test: item.stash.get(ENDED, Ended()).verdict for test, item in items.items()}
     checks = {test: one.check for test, one in runs.items()}
-    return Trial(checks, verdicts, session.history if session else [], stencil, answers)
+    return TrialRun(checks, verdicts, session.history if session else [], stencil, answers)
 
 
 def list_tests(draft: Draft, launcher: Launcher, runner: str, work: Mapping[str, bytes]) -> Listing:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from mlgrade.values.classify import State, saved_parts, state_of
 from mlgrade.values.kind import Kind, Parts
-from mlgrade.values.kinds import State, saved_parts, state_of
 
 Side = Literal["student", "reference"]
 

@@ -62,8 +62,8 @@ class CheckRun:
     ended: float = 0
 
     @property
-    def was_hasty(self) -> bool:
-        """Whether loading the submission with more patience could change the result."""
+    def was_cut_short(self) -> bool:
+        """Whether loading the submission with the full time could change the result."""
         is_cut = any(one.reason == "slow" for one in self.abandoned.values())
         return is_cut or self.died_loading or self.lacks_optional or self.was_refused_as_fork
 

@@ -1,4 +1,4 @@
-"""A test's line to one worker: calls go out, and what comes back is noted for the test that is running."""
+"""A test's connection to one worker: calls go out, and what comes back is noted for the test that is running."""
 
 import socket
 import time
@@ -19,12 +19,12 @@ from mlgrade.judge.exchange import Answer, Exchange
 from mlgrade.judge.explain import explain_error, explain_habit, explain_stop, out_of_time
 from mlgrade.judge.grading import Grading
 from mlgrade.judge.lazy_torch import uses_torch
-from mlgrade.judge.line import Line
 from mlgrade.judge.loaded import LoadedWorkers
 from mlgrade.judge.options import Mode
 from mlgrade.judge.outline import outline
 from mlgrade.judge.sketch import sketch_call
 from mlgrade.judge.student import Call, Handle, Module
+from mlgrade.judge.worker_source import WorkerSource
 from mlgrade.result import Location, Note, Outcome
 from mlgrade.sandbox.monitor import Allowance
 from mlgrade.sandbox.worker import Stopped, Worker
@@ -65,7 +65,7 @@ class Connection:
         test, config = current().test, grading.suite.config
         self._rules = [rule for rule in config.rules if rule.targets and test.question.name in rule.questions]
         self._calls = calls  # where to note results, if not on the running test
-        self._line = Line(grading, loaded, test.question, test.blank.public, allowance, seed, self._keep)
+        self._source = WorkerSource(grading, loaded, test.question, test.blank.public, allowance, seed, self._keep)
         self._seconds, self._packed = 0.0, Packed()
         self._is_closed = self._has_called = False
         self._exchange = Exchange(self.send, "student", grading.suite.folder, uses_torch(test.function))
@@ -73,10 +73,10 @@ class Connection:
     def close(self) -> None:
         self._seconds, self._is_closed = self.seconds(), True
         self._exchange.close()
-        self._line.close()
+        self._source.close()
 
     def seconds(self) -> float:
-        return self._line.worker.monitor.charged_now() if self._line.worker else self._seconds
+        return self._source.worker.monitor.charged_now() if self._source.worker else self._seconds
 
     def send(self, call: Call) -> Any:
         run, sharing = self._current(), self._sharing(call)
@@ -113,10 +113,10 @@ class Connection:
             run.overwriting = run.overwriting or (call if sharing != "copy" else None)
 
     def transmit(self, call: Call, request: list[Any]) -> Answer:
-        run, line, self._packed = self._current(), self._line, Packed()
+        run, source, self._packed = self._current(), self._source, Packed()
         if self._is_closed:
             raise UsageError(f"{call.key} was used after its worker had ended.")
-        if not line.worker and time.monotonic() > self._allowance().deadline:
+        if not source.worker and time.monotonic() > self._allowance().deadline:
             self._fail(out_of_time())
 
         def ask(worker: Worker) -> Returned | Raised:
@@ -128,14 +128,14 @@ class Connection:
         run.last_call = call if is_about else run.last_call
         self._has_called |= call.action in ("call", "run", "probe")
         try:
-            reply = line.ask(ask, self._module_to_load(call), call.action == "chore")
+            reply = source.ask(ask, self._module_to_load(call), call.action == "chore")
         except wire.WireError as error:
             raise UsageError(f"The suite passed an argument that cannot be sent: {error}") from None
         except Stopped as stopped:
-            run.died_loading |= line.was_loading
+            run.died_loading |= source.was_loading
             self._fail(self._about(call, explain_stop(stopped, self._locate(stopped.place), self._allowance())))
         finally:
-            if monitor := line.worker and line.worker.monitor:
+            if monitor := source.worker and source.worker.monitor:
                 run.peak_mb = max(run.peak_mb, monitor.peak_mb)
                 run.time_share = max(run.time_share, monitor.seconds / monitor.allowance.seconds)
             if scratch.disk_is_full():
@@ -144,7 +144,7 @@ class Connection:
         run.changing.update([call.entry] if self._packed.has_changed_arguments else [])
         if not isinstance(reply, Raised):
             return Answer(self._packed, reply.released)
-        run.was_refused_as_fork |= line.is_fork and reply.was_refused
+        run.was_refused_as_fork |= source.is_fork and reply.was_refused
         failure = self._weigh(self._about(call, self._explain(reply, call)), is_catchable=call.action == "read")
         # No test may take an open TODO, or a file that did not load, for the error that it hopes for.
         is_real = not (reply.cause or reply.is_from_loading or failure.outcome is Outcome.OUT_OF_MEMORY)
@@ -155,7 +155,7 @@ class Connection:
         return call.subject._dotted if isinstance(call.subject, Module) else None
 
     def _about(self, call: Call, failure: Failure) -> Failure:
-        failure.call, failure.output = str(call), self._line.worker.output if self._line.worker else ""
+        failure.call, failure.output = str(call), self._source.worker.output if self._source.worker else ""
         return failure
 
     def _explain(self, raised: Raised, call: Call) -> Failure:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from mlgrade.failure import Failure
-from mlgrade.values.kinds import loaded_class
+from mlgrade.values.classify import loaded_class
 
 _LONGEST_LINEAGE = 10
 # A worker may name any class. These have a meaning to the judge itself.

@@ -175,7 +175,7 @@ class Grade:
         self.partial(credit, f"The {name} earns partial credit.", advice)
 
     def target(self, full: float | None = None, *, name: str = "score", margin: float = 0.05) -> float:
-        """Where `at_least` gives full points, so that a search can stop there. The reference's search never stops."""
+        """Where `at_least` gives full points, so that a search can stop there. While recording, it is infinite."""
         if full is not None and not self._derive:
             return full
         if self._recording or name not in self.baselines:

@@ -18,8 +18,8 @@ from mlgrade.judge.errors import error_class
 from mlgrade.judge.lazy_torch import LazyModule
 from mlgrade.judge.student import Call, Handle, Module, Send, Student, read
 from mlgrade.values.arrays import ARRAY_LIKE
+from mlgrade.values.classify import BY_NAME, classify
 from mlgrade.values.kind import Kind, Parts
-from mlgrade.values.kinds import BY_NAME, classify
 from mlgrade.values.links import OBJECT, SAME, Link, Links
 from mlgrade.values.standard import MAPPING, NAMED
 from mlgrade.values.tensors import TENSOR, TensorArray

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mlgrade.values.kinds import classify
+from mlgrade.values.classify import classify
 from mlgrade.values.tensors import TENSOR
 
 _DEPTH, _ITEMS, _KEYS = 3, 8, 32

@@ -27,7 +27,7 @@ from mlgrade.judge.options import Mode, Options
 from mlgrade.judge.plan import Selection
 from mlgrade.judge.plugin import Judge
 from mlgrade.judge.reuse import Earlier, regrade
-from mlgrade.judge.second_pass import in_doubt, merged, patient_loading, with_overwritten_inputs, with_the_lower
+from mlgrade.judge.second_pass import in_doubt, loading_with_full_time, merged, with_overwritten_inputs, with_the_lower
 from mlgrade.judge.summary import summarise
 from mlgrade.result import Result
 from mlgrade.sandbox.canary import check_boundary
@@ -77,7 +77,7 @@ class Grader:
         return Result(assignment=suite.config.title, data=suite.recording.data_label, parts=suite.config.rubric)
 
     def grading(self, submission: Submission, options: Options) -> Grading:
-        loading = Loading(is_patient=options.mode in (Mode.RECORD, Mode.PLAIN_PYTEST))
+        loading = Loading(has_full_time=options.mode in (Mode.RECORD, Mode.PLAIN_PYTEST))
         return Grading(self.suite, submission, self.launcher, self.layers or available_layers(), options, loading)
 
     def judge(self, submission: Submission, options: Options) -> Result:
@@ -92,7 +92,9 @@ class Grader:
         options = grading.options
         tests, errors = self._run_tests(grading)
         if (doubted := in_doubt(tests)) and not options.is_cancelled():
-            grading = replace(_for_these(grading, tests, doubted), loading=patient_loading(grading.loading, tests))
+            grading = replace(
+                _for_these(grading, tests, doubted), loading=loading_with_full_time(grading.loading, tests)
+            )
             second, more_errors = self._run_tests(grading)
             tests, errors = merged(tests, second, doubted), errors + more_errors
         if (overwritten := with_overwritten_inputs(tests)) and not options.is_cancelled():

@@ -1,4 +1,4 @@
-"""Which tests are run again, and what that changes: those that failed in haste, and those whose inputs were changed."""
+"""Which tests run again, and to what effect: after a statement was cut short, or an argument was overwritten."""
 
 from mlgrade.judge.events import Finished
 from mlgrade.judge.loading import Loading
@@ -8,22 +8,24 @@ _SETTLED = (Outcome.PASSED, Outcome.NOT_IMPLEMENTED, Outcome.UNFINISHED)
 
 
 def in_doubt(tests: dict[str, Finished]) -> set[str]:
-    any_haste = any(test.run.was_hasty for test in tests.values())
+    any_cut_short = any(test.run.was_cut_short for test in tests.values())
     doubted: set[str] = set()
     for name, test in tests.items():  # prerequisites come first
         run = test.run
         if run.blocked_by:
             is_doubted = any(prerequisite.name in doubted for prerequisite in run.test.prerequisites)
         else:  # work that tests share may have been done under another of them
-            is_doubted = run.was_hasty or (any_haste and "workers" in run.test.item.fixturenames)
+            is_doubted = run.was_cut_short or (any_cut_short and "workers" in run.test.item.fixturenames)
         if is_doubted and test.check.outcome not in _SETTLED:
             doubted.add(name)
     return doubted
 
 
-def patient_loading(first: Loading, tests: dict[str, Finished]) -> Loading:
+def loading_with_full_time(first: Loading, tests: dict[str, Finished]) -> Loading:
     failed = [test.run for test in tests.values() if test.check.outcome not in _SETTLED]
-    return first.patient(any(run.lacks_optional for run in failed), not any(run.was_refused_as_fork for run in failed))
+    return first.with_full_time(
+        any(run.lacks_optional for run in failed), not any(run.was_refused_as_fork for run in failed)
+    )
 
 
 def merged(first: dict[str, Finished], second: dict[str, Finished], doubted: set[str]) -> dict[str, Finished]:

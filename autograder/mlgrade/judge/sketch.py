@@ -9,7 +9,7 @@ import xxhash
 
 from mlgrade.judge.student import Call
 from mlgrade.values.arrays import Raw
-from mlgrade.values.kinds import classify
+from mlgrade.values.classify import classify
 
 _GROUPS = 32
 _RTOL = 1e-5

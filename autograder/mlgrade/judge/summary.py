@@ -89,7 +89,7 @@ def summarise(grading: Grading, tests: list[Finished], errors: list[str]) -> Res
             deductions.append(replace(cost, visibility=check.visibility))
             if run in checks and checks[run].outcome is Outcome.PASSED and not rule.require:
                 checks[run] = replace(check, outcome=Outcome.RULE_BROKEN, problem=cost.reason, location=cost.location)
-    is_repeated = grading.loading.is_patient or grading.hides_changes  # then one test's failure has affected others
+    is_repeated = grading.loading.has_full_time or grading.hides_changes  # then one test's failure has affected others
     return Result(
         assignment=config.title,
         data=grading.suite.recording.data_label,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mlgrade.notebook.cells import CodeCell, cells_of, code_cells
 from mlgrade.notebook.document import read_notebook
 from mlgrade.notebook.exported import exported_cells
-from mlgrade.notebook.layout import Answer, Cell, Layout, statement_head
+from mlgrade.notebook.layout import AnswerCell, Cell, Layout, statement_head
 from mlgrade.notebook.pairing import Pairing
 from mlgrade.result import Note
 
@@ -112,7 +112,7 @@ def _lay_out(name: str, stencil: list[CodeCell], pairing: Pairing, cells: list[C
         theirs, todo = pairing.found.get(given), re.search(r"TODO: .*", given.text)
         line = layout.cells[cells.index(theirs)].start if theirs else start  # past the end
         task = (todo[0] if todo else "Fill in this cell.") + ("" if theirs else " (its cell is missing)")
-        answer = Answer([cells.index(cell) for cell in pairing.answer_cells(given)], line, task)
+        answer = AnswerCell([cells.index(cell) for cell in pairing.answer_cells(given)], line, task)
         layout.answers |= dict.fromkeys(given.answers, answer)
     return layout
 

@@ -30,7 +30,7 @@ class Cell(Struct):
         return range(self.start, self.start + self.text.count("\n") + 1)
 
 
-class Answer(Struct):
+class AnswerCell(Struct):
     """`cells` are indexes of the cells that may hold it; with none, `line` is where `todo` is still open."""
 
     cells: list[int]
@@ -43,7 +43,7 @@ class Layout(Struct):
 
     name: str
     cells: list[Cell]
-    answers: dict[str, Answer]
+    answers: dict[str, AnswerCell]
     is_main: bool = True
     in_text: dict[str, int] = {}
 

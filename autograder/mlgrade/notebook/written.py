@@ -25,7 +25,7 @@ def _id(cell: Any) -> str:
 
 
 @dataclass(frozen=True)
-class Prompt:
+class WrittenPrompt:
     """A marked cell of the stencil. `index` counts from 0."""
 
     question: str
@@ -54,10 +54,10 @@ def _stencil(content: bytes) -> tuple[Any, list[CodeCell]]:
     return (notebook := read_notebook(content)), cells_of(notebook)
 
 
-def prompts_of(stencil: bytes) -> list[Prompt]:
+def prompts_of(stencil: bytes) -> list[WrittenPrompt]:
     cells = enumerate(_stencil(stencil)[0].cells) if b"ANSWER CELL" in stencil else ()
     texts = ((index, cell.source) for index, cell in cells if cell.cell_type != "code")
-    return [Prompt(name, index, source) for index, source in texts for name in _MARKER.findall(source)]
+    return [WrittenPrompt(name, index, source) for index, source in texts for name in _MARKER.findall(source)]
 
 
 class Written:
@@ -89,12 +89,12 @@ class Written:
         cell = self._cells[index]
         return cell.cell_type != "code" or all(line.strip()[:1] in "#" for line in cell.source.splitlines())
 
-    def _above(self, prompt: Prompt) -> list[int]:
+    def _above(self, prompt: WrittenPrompt) -> list[int]:
         """The student's versions of the code cells between the prompt and the text before it."""
         given = takewhile(lambda index: self._given.cells[index].cell_type == "code", reversed(range(prompt.index)))
         return [self._code[index] for index in reversed(list(given)) if index in self._code]
 
-    def _place(self, prompt: Prompt) -> int | None:
+    def _place(self, prompt: WrittenPrompt) -> int | None:
         """The strongest evidence comes first. Of several copies, the last that has an answer counts."""
         id = _id(self._given.cells[prompt.index])
         evidence: list[Callable[[Any], object]] = [
@@ -107,7 +107,7 @@ class Written:
                 return max(found, key=lambda index: (bool(_words(prompt.added_in(self._cells[index].source))), index))
         return None
 
-    def answer(self, prompt: Prompt) -> dict[int, str]:
+    def answer(self, prompt: WrittenPrompt) -> dict[int, str]:
         """The text of each cell that has some of it: the marked one, and those added below it or in its place."""
         if (place := self._place(prompt)) is not None:
             cells = [place, *filter(self._is_text, self._added_below(place))]
@@ -118,13 +118,13 @@ class Written:
         texts = {index: prompt.added_in(self._cells[index].source) for index in cells}
         return {index: text for index, text in texts.items() if _words(text)}
 
-    def code_beside(self, prompt: Prompt) -> list[int]:
+    def code_beside(self, prompt: WrittenPrompt) -> list[int]:
         """The code cells whose plots and numbers the answer is about."""
         anchors = [index for index in [*self._above(prompt), self._place(prompt)] if index is not None]
         near = {index for anchor in anchors for index in [anchor, *self._added_below(anchor)]}
         return [index for index in sorted(near) if not self._is_text(index)]
 
-    def blank_notes(self, name: str, prompts: list[Prompt]) -> Iterator[Note]:
+    def blank_notes(self, name: str, prompts: list[WrittenPrompt]) -> Iterator[Note]:
         for prompt in (prompt for prompt in prompts if not self.answer(prompt)):
             place = self._place(prompt)
             where = f"{name} lacks its cell" if place is None else f"{name}, cell {place + 1}"

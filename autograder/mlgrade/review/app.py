@@ -11,7 +11,7 @@ from mlgrade.batch.table import number_text
 from mlgrade.errors import UsageError
 from mlgrade.report.text import printable
 from mlgrade.review import by_mistake, by_question, settling, showing
-from mlgrade.review.desk import Desk
+from mlgrade.review.class_folder import ClassFolder
 from mlgrade.review.web import hides_names, who
 
 # Nothing runs but our own script, and nothing is fetched from elsewhere, whatever gets past the cleaning of HTML.
@@ -28,14 +28,14 @@ def _told(message: str, status: int) -> Response:
     return make_response(render_template("problem.html", message=message), status)
 
 
-def make_app(desk: Desk, token: str) -> Flask:
+def make_app(folder: ClassFolder, token: str) -> Flask:
     app = Flask(__name__)
     app.config |= {"TRUSTED_HOSTS": ["127.0.0.1", "localhost"], "MAX_CONTENT_LENGTH": 2**20}
-    app.extensions["desk"] = desk
+    app.extensions["folder"] = folder
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.filters["number"] = number_text
     app.jinja_env.finalize = lambda value: printable(value) if type(value) is str else value
-    app.jinja_env.globals |= {"who": who, "hides_names": hides_names, "desk": desk}
+    app.jinja_env.globals |= {"who": who, "hides_names": hides_names, "folder": folder}
     for module in (by_question, by_mistake, settling, showing):
         app.register_blueprint(module.views)
 

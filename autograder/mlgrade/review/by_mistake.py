@@ -17,7 +17,7 @@ from mlgrade.notebook.document import NotANotebook
 from mlgrade.report import text
 from mlgrade.result import Result
 from mlgrade.review import web
-from mlgrade.review.desk import Entry, Sitting
+from mlgrade.review.class_folder import ClassState, Entry
 from mlgrade.review.filing import file_variant
 from mlgrade.review.mistakes import Mistake, find_mistakes
 from mlgrade.review.showing import open_work
@@ -28,19 +28,19 @@ _LISTED = 100
 _last: list[tuple[list[tuple[Entry, Result]], list[Mistake[Entry]]]] = []
 
 
-def _mistakes(sitting: Sitting) -> list[Mistake[Entry]]:
+def _mistakes(state: ClassState) -> list[Mistake[Entry]]:
     """Found again only when a result has changed."""
-    results = [(one, web.the_desk().result_of(one.hand_in)) for one in sitting.entries.values() if one.hand_in]
+    results = [(one, web.class_folder().result_of(one.hand_in)) for one in state.entries.values() if one.hand_in]
     if not (_last and _last[0][0] == results):
         _last[:] = [(results, find_mistakes(results))]
     return _last[0][1]
 
 
-def _find(id: str) -> tuple[Sitting, Mistake[Entry]]:
-    sitting = web.the_desk().sitting()
-    if not (mistake := next((one for one in _mistakes(sitting) if one.id == id), None)):
+def _find(id: str) -> tuple[ClassState, Mistake[Entry]]:
+    state = web.class_folder().state()
+    if not (mistake := next((one for one in _mistakes(state) if one.id == id), None)):
         raise NotFound("Nobody has this mistake any more.")
-    return sitting, mistake
+    return state, mistake
 
 
 def _comments(mistake: Mistake[Entry], marking: Marking) -> Counter[str]:
@@ -49,29 +49,29 @@ def _comments(mistake: Mistake[Entry], marking: Marking) -> Counter[str]:
     return Counter(id for own, checks in marks for one in checks for id in own.get(one.name, Mark()).comments)
 
 
-def _waived(sitting: Sitting, mistake: Mistake[Entry]) -> int:
+def _waived(state: ClassState, mistake: Mistake[Entry]) -> int:
     lost = mistake.deductions.items()
-    return sum(all(one.rule in sitting.class_.marks_of(who).waived for who in entry.students) for entry, one in lost)
+    return sum(all(one.rule in state.class_.marks_of(who).waived for who in entry.students) for entry, one in lost)
 
 
 def _state(mistake: Mistake[Entry], marking: Marking) -> object:
     return [entry.handle for entry in mistake.members], sorted(_comments(mistake, marking).items())
 
 
-def _most(sitting: Sitting, mistake: Mistake[Entry]) -> float:
-    return sum(one.points for one in sitting.class_.config.questions if one.name == mistake.question)
+def _most(state: ClassState, mistake: Mistake[Entry]) -> float:
+    return sum(one.points for one in state.class_.config.questions if one.name == mistake.question)
 
 
 @views.get("/mistakes")
 def overview() -> str:
-    sitting = web.the_desk().sitting()
-    mistakes, marking = _mistakes(sitting), sitting.mark_files.read()
+    state = web.class_folder().state()
+    mistakes, marking = _mistakes(state), state.mark_files.read()
     listed = mistakes if "all" in request.args else mistakes[:_LISTED]
     return render_template(
         "mistakes.html",
         mistakes=listed,
         more=len(mistakes) - len(listed),
-        is_answered={one: bool(_comments(one, marking) or _waived(sitting, one)) for one in listed},
+        is_answered={one: bool(_comments(one, marking) or _waived(state, one)) for one in listed},
         text=text,
     )
 
@@ -81,15 +81,15 @@ def group(id: str) -> str:
     return _page(*_find(id), request.args.get("member"))
 
 
-def _page(sitting: Sitting, mistake: Mistake[Entry], handle: str | None, **more: object) -> str:
+def _page(state: ClassState, mistake: Mistake[Entry], handle: str | None, **more: object) -> str:
     """Those who fail nothing else come first, as the clearest examples."""
-    members, assignment = list(dict.fromkeys([*mistake.only_this, *mistake.members])), sitting.assignment
-    entry, marking = next((one for one in members if one.handle == handle), members[0]), sitting.mark_files.read()
+    members, assignment = list(dict.fromkeys([*mistake.only_this, *mistake.members])), state.assignment
+    entry, marking = next((one for one in members if one.handle == handle), members[0]), state.mark_files.read()
     causes = [*mistake.checks[entry], *filter(None, [mistake.deductions.get(entry)])]
     try:
-        reference = take_in(assignment.solution, assignment.config, sitting.stencil)
+        reference = take_in(assignment.solution, assignment.config, state.stencil)
         locations = [one.location for one in causes if one.location]  # type: ignore[attr-defined]
-        pairs, problem = side_by_side(open_work(sitting, entry).submission, reference, locations), ""
+        pairs, problem = side_by_side(open_work(state, entry).submission, reference, locations), ""
     except Refusal as refusal:
         pairs, problem = [], str(refusal)
     return render_template(
@@ -101,7 +101,7 @@ def _page(sitting: Sitting, mistake: Mistake[Entry], handle: str | None, **more:
         problem=problem,
         marking=marking,
         given=_comments(mistake, marking),
-        waived=_waived(sitting, mistake),
+        waived=_waived(state, mistake),
         revision=web.revision_of(_state(mistake, marking)),
         revision_of=web.revision_of,
         name=assignment.name,
@@ -134,23 +134,23 @@ def _give(marking: Marking, mistake: Mistake[Entry], id: str) -> None:
 
 @views.post("/mistakes/<id>")
 def answer_group(id: str) -> Response:
-    sitting, mistake = _find(id)
+    state, mistake = _find(id)
     do, _, comment = request.form.get("do", "").partition(":")
-    with sitting.mark_files.changing() as marking:
+    with state.mark_files.changing() as marking:
         web.require_unchanged(_state(mistake, marking))
         if comment in _comments(mistake, marking):
             (_take_back if do == "remove" else _give)(marking, mistake, comment)
         elif not comment and not mistake.deductions:
             test = mistake.checks[mistake.members[0]][0].name
-            _give(marking, mistake, web.add_comment(marking, web.typed_comment(test, _most(sitting, mistake))))
+            _give(marking, mistake, web.add_comment(marking, web.typed_comment(test, _most(state, mistake))))
     return _back(id)
 
 
 @views.post("/mistakes/<id>/comment/<comment>")
 def edit_comment(id: str, comment: str) -> Response:
-    sitting, mistake = _find(id)
-    with sitting.mark_files.changing() as marking:
-        web.change_comment(marking, comment, _most(sitting, mistake))
+    state, mistake = _find(id)
+    with state.mark_files.changing() as marking:
+        web.change_comment(marking, comment, _most(state, mistake))
     return _back(id)
 
 
@@ -158,28 +158,28 @@ def edit_comment(id: str, comment: str) -> Response:
 def waive(id: str) -> Response:
     if not (reason := web.typed_text("text")):
         raise UsageError("Write the reason, which the students will see.")
-    with marks_lock(out := web.the_desk().out):
-        (sitting, mistake), cells = _find(id), {}
+    with marks_lock(out := web.class_folder().out):
+        (state, mistake), cells = _find(id), {}
         for entry, lost in mistake.deductions.items():
-            for student in (one for one in entry.students if lost.rule not in sitting.class_.marks_of(one).waived):
-                marks = sitting.class_.marks_of(student)
+            for student in (one for one in entry.students if lost.rule not in state.class_.marks_of(one).waived):
+                marks = state.class_.marks_of(student)
                 cells[student] = {
                     "waive": ", ".join([*marks.waived, lost.rule]),
                     "reason": f"{marks.reason} {reason}".strip(),
                 }
-        set_cells(out / MANUAL, sitting.class_.config, sitting.class_.students, cells)
+        set_cells(out / MANUAL, state.class_.config, state.class_.students, cells)
     return _back(id)
 
 
 @views.post("/mistakes/<id>/variant")
 def file_member(id: str) -> str:
-    sitting, mistake = _find(id)
-    entry, is_right = sitting.entry(request.args["member"]), request.form.get("do") == "right"
+    state, mistake = _find(id)
+    entry, is_right = state.entry(request.args["member"]), request.form.get("do") == "right"
     if entry not in mistake.checks or not entry.hand_in:
         raise NotFound("They no longer have this mistake.")
     try:
-        work, result = open_work(sitting, entry), web.the_desk().result_of(entry.hand_in)
-        filed = file_variant(sitting.assignment, sitting.stencil, work, entry.students, mistake, result, is_right)
+        work, result = open_work(state, entry), web.class_folder().result_of(entry.hand_in)
+        filed = file_variant(state.assignment, state.stencil, work, entry.students, mistake, result, is_right)
     except (Refusal, NotANotebook) as error:
         raise UsageError(f"This hand-in cannot be filed: {error}") from None
-    return _page(sitting, mistake, entry.handle, filed=filed)
+    return _page(state, mistake, entry.handle, filed=filed)

@@ -14,7 +14,7 @@ from mlgrade.batch.staff_marks import version_of
 from mlgrade.course.config import Question
 from mlgrade.notebook.written import prompts_of
 from mlgrade.review import web
-from mlgrade.review.desk import Entry, Sitting
+from mlgrade.review.class_folder import ClassState, Entry
 from mlgrade.review.showing import contents_of
 
 views = Blueprint("by_question", __name__)
@@ -22,20 +22,20 @@ _IN_VIEW_SECONDS = 120
 _in_view: dict[str, tuple[int, str, float]] = {}  # by browser tab: the question, the entry, and since when
 
 
-class _Pile:
+class _Answers:
     """The answers to one question."""
 
     def __init__(self, number: int) -> None:
-        self.sitting: Sitting = web.the_desk().sitting()
-        manual = [question for question in self.sitting.class_.config.questions if question.manual]
+        self.state: ClassState = web.class_folder().state()
+        manual = [question for question in self.state.class_.config.questions if question.manual]
         if not 1 <= number <= len(manual):
             raise NotFound("There is no such manual question.")
-        self.number, self.marking = number, self.sitting.mark_files.read()
+        self.number, self.marking = number, self.state.mark_files.read()
         self.question: Question = manual[number - 1]
-        self.entries = [entry for entry in self.sitting.entries.values() if entry.hand_in]
+        self.entries = [entry for entry in self.state.entries.values() if entry.hand_in]
 
     def entry(self, handle: str) -> Entry:
-        if not (entry := self.sitting.entry(handle)).hand_in:
+        if not (entry := self.state.entry(handle)).hand_in:
             raise NotFound("They handed in nothing.")
         return entry
 
@@ -44,7 +44,7 @@ class _Pile:
 
     def typed(self, entry: Entry) -> list[float]:
         """The points in manual.csv, which count if every member has some."""
-        points = (self.sitting.class_.marks_of(one).points.get(self.question.name) for one in entry.students)
+        points = (self.state.class_.marks_of(one).points.get(self.question.name) for one in entry.students)
         return [one for one in points if one is not None]
 
     def is_stale(self, entry: Entry) -> bool:
@@ -79,43 +79,43 @@ class _Pile:
 
 @views.get("/")
 def overview() -> str:
-    sitting = web.the_desk().sitting()
-    manual = [question.name for question in sitting.class_.config.questions if question.manual]
-    prompts = (
-        one for name, content in sitting.stencil.items() if name.endswith(".ipynb") for one in prompts_of(content)
-    )
+    state = web.class_folder().state()
+    manual = [question.name for question in state.class_.config.questions if question.manual]
+    prompts = (one for name, content in state.stencil.items() if name.endswith(".ipynb") for one in prompts_of(content))
     strays = [prompt.question for prompt in prompts if not any(map(prompt.is_for, manual))]
-    return render_template("overview.html", piles=[_Pile(index + 1) for index in range(len(manual))], strays=strays)
+    return render_template(
+        "overview.html", by_question=[_Answers(index + 1) for index in range(len(manual))], strays=strays
+    )
 
 
 @views.get("/mark/<int:number>")
 def next_answer(number: int) -> Response:
-    pile = _Pile(number)
-    after = pile.entry(request.args["after"]) if "after" in request.args else None
-    return redirect(pile.address(pile.next_open(after) or (None if after else pile.entries[0])))
+    answers = _Answers(number)
+    after = answers.entry(request.args["after"]) if "after" in request.args else None
+    return redirect(answers.address(answers.next_open(after) or (None if after else answers.entries[0])))
 
 
 @views.get("/mark/<int:number>/<handle>")
 def answer(number: int, handle: str) -> str:
-    pile = _Pile(number)
-    entry, name, is_whole = pile.entry(handle), pile.question.name, "whole" in request.args
+    answers = _Answers(number)
+    entry, name, is_whole = answers.entry(handle), answers.question.name, "whole" in request.args
     if (tab := request.headers.get("X-Mlgrade")) and "X-Prefetch" not in request.headers:
         _in_view[tab] = number, handle, time.monotonic()
-    index, mark = pile.entries.index(entry), pile.mark(entry)
-    marks = (marks[name] for marks in pile.marking.marks.values() if name in marks)
+    index, mark = answers.entries.index(entry), answers.mark(entry)
+    marks = (marks[name] for marks in answers.marking.marks.values() if name in marks)
     return render_template(
         "answer.html",
-        pile=pile,
+        answers=answers,
         entry=entry,
         mark=mark,
         revision_of=web.revision_of,
-        comments={id: comment for id, comment in pile.marking.comments.items() if comment.question == name},
+        comments={id: comment for id, comment in answers.marking.comments.items() if comment.question == name},
         uses=Counter(id for mark in marks for id in mark.comments),
-        contents=contents_of(pile.sitting, entry, None if is_whole else name),
+        contents=contents_of(answers.state, entry, None if is_whole else name),
         is_whole=is_whole,
         position=index + 1,
-        before=pile.entries[index - 1],
-        after=pile.entries[(index + 1) % len(pile.entries)],
+        before=answers.entries[index - 1],
+        after=answers.entries[(index + 1) % len(answers.entries)],
     )
 
 
@@ -140,48 +140,48 @@ def _put(marking: Marking, entry: Entry, question: str, mark: Mark | None) -> No
 
 @views.post("/mark/<int:number>/<handle>")
 def save_mark(number: int, handle: str) -> Response:
-    pile, do = _Pile(number), request.form.get("do")
-    entry, question = pile.entry(handle), pile.question
-    with pile.sitting.mark_files.changing() as pile.marking:
-        web.require_unchanged((mark := pile.mark(entry), entry.hand_in and entry.hand_in.checksum))
+    answers, do = _Answers(number), request.form.get("do")
+    entry, question = answers.entry(handle), answers.question
+    with answers.state.mark_files.changing() as answers.marking:
+        web.require_unchanged((mark := answers.mark(entry), entry.hand_in and entry.hand_in.checksum))
         _put(
-            pile.marking,
+            answers.marking,
             entry,
             question.name,
-            None if do == "clear" else _changed(mark or Mark(), pile.marking, question),
+            None if do == "clear" else _changed(mark or Mark(), answers.marking, question),
         )
-    return redirect(pile.address(pile.next_open(entry) if do == "next" else entry), 303)
+    return redirect(answers.address(answers.next_open(entry) if do == "next" else entry), 303)
 
 
 @views.post("/mark/<int:number>/<handle>/comment")
 def new_comment(number: int, handle: str) -> Response:
-    pile = _Pile(number)
-    entry, question = pile.entry(handle), pile.question
-    with pile.sitting.mark_files.changing() as pile.marking:
+    answers = _Answers(number)
+    entry, question = answers.entry(handle), answers.question
+    with answers.state.mark_files.changing() as answers.marking:
         id, mark = (
-            web.add_comment(pile.marking, web.typed_comment(question.name, question.points)),
-            pile.mark(entry) or Mark(),
+            web.add_comment(answers.marking, web.typed_comment(question.name, question.points)),
+            answers.mark(entry) or Mark(),
         )
-        _put(pile.marking, entry, question.name, replace(mark, comments=tuple(dict.fromkeys([*mark.comments, id]))))
-    return redirect(pile.address(entry), 303)
+        _put(answers.marking, entry, question.name, replace(mark, comments=tuple(dict.fromkeys([*mark.comments, id]))))
+    return redirect(answers.address(entry), 303)
 
 
 @views.post("/mark/<int:number>/<handle>/comment/<id>")
 def edit_comment(number: int, handle: str, id: str) -> Response:
-    pile = _Pile(number)
-    with pile.sitting.mark_files.changing() as marking:
-        web.change_comment(marking, id, pile.question.points)
-    return redirect(pile.address(pile.entry(handle)), 303)
+    answers = _Answers(number)
+    with answers.state.mark_files.changing() as marking:
+        web.change_comment(marking, id, answers.question.points)
+    return redirect(answers.address(answers.entry(handle)), 303)
 
 
 @views.post("/mark/<int:number>/<handle>/take-over")
 def take_over(number: int, handle: str) -> Response:
     """Moves the points from manual.csv to the page. They are in both before they leave one."""
-    pile, out = _Pile(number), web.the_desk().out
-    entry, class_, name = pile.entry(handle), pile.sitting.class_, pile.question.name
-    with pile.sitting.mark_files.changing() as pile.marking:
-        if typed := pile.typed(entry):
-            _put(pile.marking, entry, name, pile.mark(entry) or Mark(typed[0]))
+    answers, out = _Answers(number), web.class_folder().out
+    entry, class_, name = answers.entry(handle), answers.state.class_, answers.question.name
+    with answers.state.mark_files.changing() as answers.marking:
+        if typed := answers.typed(entry):
+            _put(answers.marking, entry, name, answers.mark(entry) or Mark(typed[0]))
     with marks_lock(out):
         set_cells(out / MANUAL, class_.config, class_.students, {one: {name: ""} for one in entry.students})
-    return redirect(pile.address(entry), 303)
+    return redirect(answers.address(entry), 303)

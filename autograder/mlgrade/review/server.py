@@ -14,7 +14,7 @@ from waitress.server import create_server
 from mlgrade import scratch
 from mlgrade.errors import UsageError
 from mlgrade.review.app import make_app
-from mlgrade.review.desk import Desk
+from mlgrade.review.class_folder import ClassFolder
 
 _LOOPBACK = "127.0.0.1"
 
@@ -31,13 +31,13 @@ def serve(out: Path, port: int, opens_browser: bool) -> None:
         raise UsageError("--port is a number up to 65535.")
     token = secrets.token_urlsafe(24)
     logging.getLogger("waitress.queue").setLevel(logging.ERROR)
-    with closing(Desk(out)) as desk, scratch.folder() as folder:
+    with closing(ClassFolder(out)) as folder, scratch.folder() as temporary:
         try:
-            server = create_server(make_app(desk, token), host=_LOOPBACK, port=port, threads=8)
+            server = create_server(make_app(folder, token), host=_LOOPBACK, port=port, threads=8)
         except OSError as error:
             raise UsageError(f"Cannot listen on port {port}: {error.strerror}. Choose another --port.") from None
         address = f"http://{_LOOPBACK}:{getattr(server, 'effective_port')}/?token={token}"  # noqa: B009
         print(f"Open {address}\nMarks are saved as you make them, in {out / 'marks'}. Ctrl-C stops.", flush=True)
         if opens_browser and sys.stdout.isatty():
-            _open_browser(address, folder)
+            _open_browser(address, temporary)
         server.run()

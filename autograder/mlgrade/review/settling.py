@@ -20,7 +20,7 @@ from mlgrade.batch.staff_marks import version_of
 from mlgrade.report import text
 from mlgrade.report.html import render_html
 from mlgrade.review import web
-from mlgrade.review.desk import Entry, Sitting
+from mlgrade.review.class_folder import ClassState, Entry
 from mlgrade.review.showing import contents_of
 
 views = Blueprint("settling", __name__)
@@ -28,7 +28,7 @@ _FILES = [*(name for system in lms.SYSTEMS.values() for name in system.import_fi
 _COLUMNS = ["override", "waive", "due", "submitted", "partner", "reason", "notes"]
 
 
-class _Seat(NamedTuple):
+class _Single(NamedTuple):
     """A student on their own. `entry` has only them, and `address` is that of their page."""
 
     entry: Entry
@@ -38,23 +38,23 @@ class _Seat(NamedTuple):
 class _Look(NamedTuple):
     """`key` is its row in marks/settled.csv; None if accepting it would settle nothing."""
 
-    seat: _Seat
+    single: _Single
     row: Row
     key: tuple[str, str, str] | None
 
 
-def _seats(sitting: Sitting) -> dict[str, _Seat]:
+def _singles(state: ClassState) -> dict[str, _Single]:
     return {
-        student.id: _Seat(replace(entry, students=[student]), f"/student/{entry.handle}/{index}")
-        for entry in sitting.entries.values()
+        student.id: _Single(replace(entry, students=[student]), f"/student/{entry.handle}/{index}")
+        for entry in state.entries.values()
         for index, student in enumerate(entry.students)
     }
 
 
-def _looks(one: Assessed, seat: _Seat) -> Iterator[tuple[str, _Look]]:
+def _looks(one: Assessed, single: _Single) -> Iterator[tuple[str, _Look]]:
     for reason in one.row.concerns:
-        key = (one.row.student.id, reason, version_of(seat.entry.hand_in))
-        yield reason, _Look(seat, one.row, None if reason in one.row.unfinished else key)
+        key = (one.row.student.id, reason, version_of(single.entry.hand_in))
+        yield reason, _Look(single, one.row, None if reason in one.row.unfinished else key)
 
 
 def _change_key(change: Change) -> tuple[str, str, str]:
@@ -65,13 +65,13 @@ class _Rest:
     """All that is still to settle."""
 
     def __init__(self) -> None:
-        desk = web.the_desk()
-        self.sitting = desk.sitting()
-        self.class_, self.seats, self.ledger = self.sitting.with_marks(), _seats(self.sitting), Ledger.read(desk.out)
-        self.assessed = list(assess(self.class_, desk.result_of))
+        folder = web.class_folder()
+        self.state = folder.state()
+        self.class_, self.singles, self.ledger = self.state.with_marks(), _singles(self.state), Ledger.read(folder.out)
+        self.assessed = list(assess(self.class_, folder.result_of))
         self.looks: dict[str, list[_Look]] = defaultdict(list)
         for one in self.assessed:
-            for reason, look in _looks(one, self.seats[one.row.student.id]):
+            for reason, look in _looks(one, self.singles[one.row.student.id]):
                 self.looks[reason].append(look)
         settled = self.class_.marking.settled
         self.changes = [one for one in self.ledger.changes if not (one.is_by_staff or _change_key(one) in settled)]
@@ -85,7 +85,7 @@ class _Rest:
 
 @views.get("/settle")
 def overview() -> str:
-    rest, desk = _Rest(), web.the_desk()
+    rest, folder = _Rest(), web.class_folder()
     rows = [one.row for one in rest.assessed]
     upload = lms.SYSTEMS[rest.class_.lms].write(rest.class_.config, rows, rest.class_.sheet)
     untimed = sum(one.is_untimed for one in rest.assessed)
@@ -97,7 +97,7 @@ def overview() -> str:
         exported=sum(row.exported is not None and bool(row.student.lms_id) for row in rows),
         notices=[*rest.class_.notices, *class_notices(rest.class_, untimed), *upload.notices],
         unwritten=rest.ledger.compare({one.row.student.id: one.standing for one in rest.assessed}),
-        files=[name for name in _FILES if (desk.out / name).exists()] if "written" in request.args else [],
+        files=[name for name in _FILES if (folder.out / name).exists()] if "written" in request.args else [],
         revision_of=web.revision_of,
         change_key=_change_key,
     )
@@ -109,15 +109,15 @@ def accept() -> Redirect:
     keys = next((keys for keys in rest.acceptable() if web.revision_of(keys) == request.form.get("do")), None)
     if keys is None:
         raise Conflict("That has just changed, so nothing was accepted. This is how it is now.")
-    with rest.sitting.mark_files.changing() as marking:
+    with rest.state.mark_files.changing() as marking:
         marking.settled.update(keys)
-    seat = rest.seats.get(keys[0][0]) if keys and "student" in request.args else None
-    return redirect(seat.address if seat else url_for("settling.overview"), 303)
+    single = rest.singles.get(keys[0][0]) if keys and "student" in request.args else None
+    return redirect(single.address if single else url_for("settling.overview"), 303)
 
 
 @views.post("/settle/write")
 def write() -> Redirect:
-    web.the_desk().write_files()
+    web.class_folder().write_files()
     return redirect(url_for("settling.overview", written=1), 303)
 
 
@@ -125,41 +125,41 @@ def write() -> Redirect:
 def written_file(name: str) -> Response:
     if name not in _FILES:
         raise NotFound("There is no such file.")
-    return send_file((web.the_desk().out / name).resolve(), as_attachment=True)
+    return send_file((web.class_folder().out / name).resolve(), as_attachment=True)
 
 
-def _student(handle: str, index: int) -> tuple[Sitting, Entry, Person]:
-    sitting = web.the_desk().sitting()
-    if index >= len((entry := sitting.entry(handle)).students):
+def _student(handle: str, index: int) -> tuple[ClassState, Entry, Person]:
+    state = web.class_folder().state()
+    if index >= len((entry := state.entry(handle)).students):
         raise NotFound("That student is no longer in this group.")
-    return sitting, entry, entry.students[index]
+    return state, entry, entry.students[index]
 
 
-def _cells(sitting: Sitting, student: Person) -> dict[str, str]:
-    class_ = sitting.class_
-    cells = cells_by_student(web.the_desk().out / MANUAL, class_.config, class_.students).get(student, {})
+def _cells(state: ClassState, student: Person) -> dict[str, str]:
+    class_ = state.class_
+    cells = cells_by_student(web.class_folder().out / MANUAL, class_.config, class_.students).get(student, {})
     return {name: cells.get(name, "") for name in [*_COLUMNS, *(question.name for question in class_.config.questions)]}
 
 
-def _assessed(sitting: Sitting, student: Person) -> Assessed:
-    found = assess(sitting.with_marks(), web.the_desk().whole_result_of, only=student)
+def _assessed(state: ClassState, student: Person) -> Assessed:
+    found = assess(state.with_marks(), web.class_folder().whole_result_of, only=student)
     return next(one for one in found if one.row.student is student)
 
 
 @views.get("/student/<handle>/<int:index>")
 def student_page(handle: str, index: int) -> str:
-    sitting, entry, student = _student(handle, index)
-    one, seat = _assessed(sitting, student), _seats(sitting)[student.id]
+    state, entry, student = _student(handle, index)
+    one, single = _assessed(state, student), _singles(state)[student.id]
     return render_template(
         "student.html",
-        seat=seat,
+        single=single,
         entry=entry,
         one=one,
-        looks=list(_looks(one, seat)),
-        cells=_cells(sitting, student),
-        config=sitting.class_.config,
-        changes=[change for change in Ledger.read(web.the_desk().out).changes if change.id == student.id],
-        contents=contents_of(sitting, entry, None),
+        looks=list(_looks(one, single)),
+        cells=_cells(state, student),
+        config=state.class_.config,
+        changes=[change for change in Ledger.read(web.class_folder().out).changes if change.id == student.id],
+        contents=contents_of(state, entry, None),
         revision_of=web.revision_of,
         text=text,
     )
@@ -167,20 +167,20 @@ def student_page(handle: str, index: int) -> str:
 
 @views.post("/student/<handle>/<int:index>")
 def save_student(handle: str, index: int) -> Redirect:
-    with marks_lock(out := web.the_desk().out):
-        sitting, _, student = _student(handle, index)
-        web.require_unchanged(old := _cells(sitting, student))
+    with marks_lock(out := web.class_folder().out):
+        state, _, student = _student(handle, index)
+        web.require_unchanged(old := _cells(state, student))
         typed = {name: web.typed_text(f"cell:{name}") for name in old if f"cell:{name}" in request.form}
         changed = {name: cell for name, cell in typed.items() if cell != one_line(old[name])}
-        set_cells(out / MANUAL, sitting.class_.config, sitting.class_.students, {student: changed})
-    return redirect(_seats(web.the_desk().sitting())[student.id].address, 303)
+        set_cells(out / MANUAL, state.class_.config, state.class_.students, {student: changed})
+    return redirect(_singles(web.class_folder().state())[student.id].address, 303)
 
 
 @views.get("/student/<handle>/<int:index>/feedback")
 def feedback(handle: str, index: int) -> Response:
     """As the student will get it, with the marks as they are now."""
-    sitting, _, student = _student(handle, index)
-    if not (final := _assessed(sitting, student).final):
+    state, _, student = _student(handle, index)
+    if not (final := _assessed(state, student).final):
         raise NotFound("They have no grade, and so no feedback.")
     policy = "sandbox; default-src 'none'; style-src 'unsafe-inline'; img-src data:"
     return Response(render_html(for_student(final)), headers={"Content-Security-Policy": policy})

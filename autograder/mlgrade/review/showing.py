@@ -9,9 +9,9 @@ from werkzeug.exceptions import NotFound
 
 from mlgrade.intake.members import Refusal
 from mlgrade.review import markup
-from mlgrade.review.desk import Entry, Sitting
+from mlgrade.review.class_folder import ClassState, Entry
 from mlgrade.review.pdf import MAX_PAGES, Unreadable
-from mlgrade.review.web import the_desk
+from mlgrade.review.web import class_folder
 from mlgrade.review.work import Opened, Shown, opened
 
 views = Blueprint("showing", __name__)
@@ -31,26 +31,26 @@ class Contents(NamedTuple):
     paths: list[str] = []
 
 
-def open_work(sitting: Sitting, entry: Entry) -> Opened:
+def open_work(state: ClassState, entry: Entry) -> Opened:
     """Raises Refusal."""
     if not entry.hand_in:
         raise Refusal("Nothing was handed in.")
-    return opened(sitting, entry.hand_in, the_desk().out)
+    return opened(state, entry.hand_in, class_folder().out)
 
 
 def _pdf(path: str, content: bytes) -> Pdf:
     try:
-        sizes = the_desk().pdf_pages.sizes(content)
+        sizes = class_folder().pdf_pages.sizes(content)
     except Unreadable:
         sizes = []
     return Pdf(path, sizes[:MAX_PAGES], len(sizes) > MAX_PAGES)
 
 
 @lru_cache(maxsize=16)
-def contents_of(sitting: Sitting, entry: Entry, question: str | None) -> Contents:
+def contents_of(state: ClassState, entry: Entry, question: str | None) -> Contents:
     """For one manual question, or else everything."""
     try:
-        work = open_work(sitting, entry)
+        work = open_work(state, entry)
     except Refusal as refusal:
         return Contents([Shown("blank", escape(str(refusal)))])
     shown = work.answer(question) if question else list(work.everything())
@@ -62,9 +62,9 @@ def contents_of(sitting: Sitting, entry: Entry, question: str | None) -> Content
 @views.get("/pdf/<handle>/<version>/<int:number>/<int:page>.png")
 def pdf_page(handle: str, version: str, number: int, page: int) -> Response:
     """`version` keeps a browser from showing an earlier hand-in's page."""
-    sitting = the_desk().sitting()
+    state = class_folder().state()
     try:
-        png = the_desk().pdf_pages.png(open_work(sitting, sitting.entry(handle)).pdfs[number].content, page)
+        png = class_folder().pdf_pages.png(open_work(state, state.entry(handle)).pdfs[number].content, page)
     except (Refusal, Unreadable, IndexError):
         raise NotFound("This page cannot be drawn.") from None
     return Response(png, mimetype="image/png", headers={"Cache-Control": "private, max-age=3600"})
@@ -72,10 +72,10 @@ def pdf_page(handle: str, version: str, number: int, page: int) -> Response:
 
 @views.get("/hand-in/<handle>.zip")
 def hand_in(handle: str) -> Response:
-    kept = the_desk().sitting().entry(handle).hand_in
+    kept = class_folder().state().entry(handle).hand_in
     if not (kept and kept.file):
         raise NotFound("There is no copy of this hand-in.")
-    return send_file((the_desk().out / kept.file).resolve(), as_attachment=True, download_name=f"{handle}.zip")
+    return send_file((class_folder().out / kept.file).resolve(), as_attachment=True, download_name=f"{handle}.zip")
 
 
 @views.get("/code.css")

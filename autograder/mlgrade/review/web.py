@@ -1,4 +1,4 @@
-"""What the views share: the desk, names, and reading forms."""
+"""What the views share: the folder, names, and reading forms."""
 
 from flask import current_app, request
 from werkzeug.exceptions import Conflict
@@ -7,12 +7,12 @@ from mlgrade.batch.marking import Comment, Marking, one_line
 from mlgrade.batch.table import read_number
 from mlgrade.errors import UsageError
 from mlgrade.files import checksum
-from mlgrade.review.desk import Desk, Entry
+from mlgrade.review.class_folder import ClassFolder, Entry
 
 
-def the_desk() -> Desk:
-    desk: Desk = current_app.extensions["desk"]
-    return desk
+def class_folder() -> ClassFolder:
+    folder: ClassFolder = current_app.extensions["folder"]
+    return folder
 
 
 def hides_names() -> bool:

@@ -22,7 +22,7 @@ from mlgrade.intake.upload import Upload
 from mlgrade.notebook.document import NotANotebook, read_notebook
 from mlgrade.notebook.written import Written, prompts_of
 from mlgrade.review import markup
-from mlgrade.review.desk import Sitting
+from mlgrade.review.class_folder import ClassState
 
 _MAX_PDFS, _MAX_PICTURES, _MAX_OUTPUTS = 10, 24, 60
 
@@ -81,8 +81,8 @@ class _Notebook:
 class Opened:
     """`files` are the assignment's editable files, as the autograder chooses them. Raises Refusal."""
 
-    def __init__(self, sitting: Sitting, hand_in: HandIn, out: Path) -> None:
-        self._config, self._stencil, work = sitting.assignment.config, sitting.stencil, work_of(hand_in, out)
+    def __init__(self, state: ClassState, hand_in: HandIn, out: Path) -> None:
+        self._config, self._stencil, work = state.assignment.config, state.stencil, work_of(hand_in, out)
         self._loose = [
             Member(PurePosixPath(name), len(content), lambda content=content: BytesIO(content))  # type: ignore[misc]
             for name, content in work.files.items()
@@ -146,5 +146,5 @@ class Opened:
 
 
 @lru_cache(maxsize=8)
-def opened(sitting: Sitting, hand_in: HandIn, out: Path) -> Opened:
-    return Opened(sitting, hand_in, out)
+def opened(state: ClassState, hand_in: HandIn, out: Path) -> Opened:
+    return Opened(state, hand_in, out)

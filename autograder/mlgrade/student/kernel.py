@@ -19,7 +19,7 @@ from mlgrade.course.globs import with_file_names
 from mlgrade.course.suite import CHECKS
 from mlgrade.errors import UsageError
 from mlgrade.student import live_notebook
-from mlgrade.student.errand import Errand, Reply
+from mlgrade.student.kernel_job import KernelJob, Reply
 from mlgrade.student.submit import archive_name
 from mlgrade.student.workspace import find_folder
 
@@ -89,13 +89,13 @@ def _live_files(folder: Path, config: Config) -> tuple[dict[str, bytes], int]:
     return {name: content}, unsaved
 
 
-def _run(errand: Errand) -> Reply:
+def _run(job: KernelJob) -> Reply:
     with scratch.folder() as folder:
-        (exchange := folder / "errand").write_bytes(msgspec.msgpack.encode(errand))
+        (exchange := folder / "job").write_bytes(msgspec.msgpack.encode(job))
         # Kernels set FORCE_COLOR, with which each frame of the progress line would stay on the page.
         plain = os.environ | {"PYTHONUTF8": "1", "TTY_COMPATIBLE": "0", "OPENBLAS_NUM_THREADS": "1"}
         plain.pop("FORCE_COLOR", None)
-        command = [sys.executable, "-P", "-m", "mlgrade.student.errand", str(exchange)]
+        command = [sys.executable, "-P", "-m", "mlgrade.student.kernel_job", str(exchange)]
         done = subprocess.run(
             command, env=plain, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace"
         )
@@ -108,7 +108,7 @@ def check(questions: Sequence[str], folder: Folder) -> None:
     with _told_plainly():
         found, config = _locate(folder)
         names = [config.find_question(str(name)).name for name in questions]
-        reply = _run(Errand(str(found), _live_files(found, config)[0], questions=names))
+        reply = _run(KernelJob(str(found), _live_files(found, config)[0], questions=names))
     if _shell():
         from IPython.display import display
 
@@ -127,7 +127,7 @@ def submit(fields: Mapping[str, object], anyway: bool, folder: Folder) -> None:
         if unsaved:
             raise UsageError("Nothing was built. Save the notebook, so that it is handed in whole, and run this again.")
         name = archive_name(config, ask)
-        print(_run(Errand(str(found), live, archive=name, anyway=anyway)).text, end="")
+        print(_run(KernelJob(str(found), live, archive=name, anyway=anyway)).text, end="")
     if live_notebook.is_on_colab():
         from google.colab import files
 

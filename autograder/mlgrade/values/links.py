@@ -11,8 +11,8 @@ from itertools import count
 from typing import Any
 
 from mlgrade.values.arrays import Raw
+from mlgrade.values.classify import BY_NAME, State, classify, state_of
 from mlgrade.values.kind import Kind, Parts
-from mlgrade.values.kinds import BY_NAME, State, classify, state_of
 from mlgrade.wire import SCALARS, Tagged, WireError
 
 MAX_DEPTH = 50

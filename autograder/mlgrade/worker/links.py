@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from mlgrade.values.arrays import SCALAR
+from mlgrade.values.classify import BY_NAME
 from mlgrade.values.kind import Kind, Parts
-from mlgrade.values.kinds import BY_NAME
 from mlgrade.values.links import OBJECT, SAME, Link, Links
 from mlgrade.values.tensors import TENSOR
 from mlgrade.wire import Tagged, as_python

@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from mlgrade.values.classify import loaded_class
 from mlgrade.values.kind import Remote
-from mlgrade.values.kinds import loaded_class
 from mlgrade.worker.protocol import SUBMISSION
 
 _ABSENT = object()

@@ -34,7 +34,7 @@ class Entry:
 
 
 @dataclass(frozen=True, eq=False)
-class Sitting:
+class ClassState:
     """The class at one moment. `entries` are in an order that tells nothing of the names."""
 
     assignment: Assignment
@@ -70,18 +70,18 @@ def _assignment(out: Path) -> Assignment:
     return Assignment.find(name, course if (course / SUITES / name / CONFIG).exists() else None)
 
 
-class Desk:
+class ClassFolder:
     def __init__(self, out: Path) -> None:
         self.out, self.pdf_pages = out, PdfPages()
         self._found, self._store, self._lock = _assignment(out), Store(out / RESULTS), threading.Lock()
         self._results: dict[str, tuple[object, Result]] = {}
-        self._sitting = lru_cache(maxsize=1)(self._load)
-        self.title = self.sitting().assignment.config.title
+        self._state = lru_cache(maxsize=1)(self._load)
+        self.title = self.state().assignment.config.title
 
     def close(self) -> None:
         self.pdf_pages.close()
 
-    def _load(self, _stamps: object) -> Sitting:
+    def _load(self, _stamps: object) -> ClassState:
         assignment = Assignment.find(self._found.name, self._found.course)
         if not (kept := Kept.read(self.out)).students:
             raise UsageError(f"{self.out / INDEX} is gone. Run `mlgrade batch` again.")
@@ -89,12 +89,12 @@ class Desk:
         entries = [Entry(checksum({group[0].id: b""})[:12], hand_in, group) for hand_in, group in class_.groups]
         by_handle = {entry.handle: entry for entry in sorted(entries, key=lambda entry: entry.handle)}
         mark_files = MarkFiles(self.out, class_.students)
-        return Sitting(assignment, derive_stencil(assignment)[0], class_, by_handle, mark_files)
+        return ClassState(assignment, derive_stencil(assignment)[0], class_, by_handle, mark_files)
 
-    def sitting(self) -> Sitting:
+    def state(self) -> ClassState:
         with self._lock:
             files = [self._found.suite / CONFIG, *(self.out / name for name in (INDEX, MANUAL, SHEET))]
-            return self._sitting(tuple(map(_stamp, files)))
+            return self._state(tuple(map(_stamp, files)))
 
     def result_of(self, hand_in: HandIn) -> Result:
         """Without its pictures, so that a whole class fits in memory."""
@@ -112,7 +112,7 @@ class Desk:
 
     def write_files(self) -> None:
         with claimed(self.out, self._found.name):
-            class_ = self.sitting().with_marks()
+            class_ = self.state().with_marks()
             wanted = {part for part in class_.config.rubric if not part.manual}
             for parts in (self.result_of(hand_in).parts for hand_in, _ in class_.groups if hand_in):
                 if parts and {part for part in parts if not part.manual} != wanted:

@@ -38,7 +38,7 @@ def chore(name: str, *args: object) -> Ask:
     return lambda worker: worker.call(["chore", name, args])
 
 
-class Line:
+class WorkerSource:
     """`on_event` gets all that the worker reports, also what it reported while loading for an earlier test."""
 
     def __init__(
