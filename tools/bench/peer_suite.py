@@ -25,7 +25,8 @@ class Pytorch(unittest.TestCase):
         import main
         import models
 
-        main.set_seeds(0)
+        np.random.seed(0)
+        torch.manual_seed(0)
         self.main, self.models = main, models
 
     @weight(16)

@@ -2,6 +2,7 @@
 
 import csv
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -132,6 +133,11 @@ def pytorch_class(folder: Path) -> None:
         "gradescope-utils": lambda: partial(_on_all_cores, [_by_peer("pytorch", one, folder) for one in uploads]),
     }
     compare(f"Class of {CLASS_SIZE}, the pytorch suite", tools, CLASS_ROUNDS)
+    script, data = Path(__file__).with_name("trainings_alone.py"), ROOT / "data/pytorch/real/files"
+    with ThreadPoolExecutor(cores()) as pool:
+        command = [sys.executable, script, assignment.solution, data]
+        seconds = statistics.mean(map(float, pool.map(subprocess.check_output, [command] * cores())))
+    print(f"  {'trainings alone':18}{seconds * CLASS_SIZE / cores():8.2f} s  ({seconds:.2f} s each)", flush=True)
 
 
 def digits(folder: Path) -> None:

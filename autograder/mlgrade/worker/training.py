@@ -62,7 +62,7 @@ class _Observer:
         self.run["fresh_optimizers"] += self._was_blank and any(optimizer.state.values())
 
     def backward(self, loss: Any, *args: Any, **kwargs: Any) -> None:
-        self.run["losses"].append(float(loss.detach().mean()))
+        self.run["losses"].append(loss.item() if loss.numel() == 1 else float(loss.detach().mean()))
         for parameter, used in self._used_gradients.items():
             self.run["gradients_accumulate"] |= parameter.grad is not None and self._torch.equal(parameter.grad, used)
         self._used_gradients.clear()
@@ -88,8 +88,8 @@ class _Observer:
             output = forward(model, *args, **kwargs)
             batch = next((value for value in (*args, *kwargs.values()) if isinstance(value, torch.Tensor)), None)
             if self._test_rows and batch is not None and getattr(output, "requires_grad", False):
-                ends = (*batch.detach()[:1], *batch.detach()[-1:])  # two rows a batch soon add up
-                if any(_key(row) in self._test_rows for row in ends):
+                rows = np.asarray(batch.detach())
+                if any(_key(row) in self._test_rows for row in (*rows[:1], *rows[-1:])):  # two a batch soon add up
                     output.register_hook(note_test_rows)  # only if a gradient really comes back
             return output
 
