@@ -90,6 +90,8 @@ def mistakes() -> None:
 
 
 def notebook() -> None:
+    # nbformat needs rpds, whose newer builds call a Windows library (bcryptprimitives) that Wine 8 lacks.
+    run("an older rpds", r".venv\Scripts\python -m pip install --no-deps rpds-py==0.18.0", WORK, "rpds")
     (WORK / "scaling.py").unlink()
     cells = [
         "!pip install numpy\n%matplotlib inline",
