@@ -7,7 +7,7 @@ READY := .venv/installed
 PEERS := build/peers
 NAMES := $(notdir $(wildcard autograder/suites/*))
 ON_OLDEST ?= judge evidence blame feedback rules wire loading notebooks student releases batch lms data
-NEEDS_MORE := numba or OpenCV or fork_can_train or digits_reference
+NEEDS_MORE := numba or OpenCV or fork_can_train or digits_reference or subtests or real_training_loops
 # Set DATA= to use the real data in place of the stand-ins.
 DATA ?= --stand-in
 

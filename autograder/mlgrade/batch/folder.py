@@ -41,7 +41,7 @@ def claimed(out: Path, assignment: str) -> Iterator[None]:
         raise UsageError(f"{out} has a {GRADES} that mlgrade did not write. Choose another folder.")
     try:
         out.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with filelock.FileLock(out / ".lock", blocking=False):
+        with filelock.FileLock(out / ".lock", timeout=0):
             with marks_lock(out):
                 for leftover in [*out.glob(".partial-*"), *out.glob("*/.partial-*")]:
                     shutil.rmtree(leftover, ignore_errors=True)

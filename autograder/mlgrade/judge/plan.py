@@ -68,6 +68,8 @@ def _as_function(item: pytest.Item) -> pytest.Function:
         problem = "is in a unittest.TestCase, which cannot take the `student` fixture. Use a plain class or a function"
     elif inspect.iscoroutinefunction(body := inspect.unwrap(item.obj)) or inspect.isasyncgenfunction(body):
         problem = "is `async`, so its body would never run. Use a plain `def`"
+    elif inspect.isgeneratorfunction(body):
+        problem = "has a `yield`, so its body would never run"
     elif item.get_closest_marker("xfail"):
         problem = "is marked `xfail`, and a test that may fail cannot grade. Take the mark off, or use `skip`"
     else:
