@@ -15,7 +15,7 @@ from mlgrade.gradescope.sizes import CONTAINER_MB
 
 def run(arguments: Namespace) -> int:
     if sys.platform != "linux":
-        raise UsageError("Gradescope runs on Linux, and so must a rehearsal. The TA guide shows how, in a container.")
+        raise UsageError("Gradescope runs on Linux, and so must a rehearsal. Run it in a Linux container.")
     assignment = Assignment.find(arguments.name)
     built, upload = zip_path(assignment, "autograder"), arguments.path or assignment.solution
     if not built.exists():

@@ -51,7 +51,7 @@ def _grade(name: str, root: Path, stand_in: bool, prove: bool) -> Result:
     return with_lateness(result, assignment.config.late, metadata) if assignment.config.late and not prove else result
 
 
-def _standing(name: str, root: Path) -> Quota | None:
+def _quota(name: str, root: Path) -> Quota | None:
     config = Assignment.find(name).config
     if not config.submissions:
         return None
@@ -63,13 +63,13 @@ def run_in_container(name: str, root: Path, stand_in: bool, prove: bool) -> bool
     """Whether the work is perfect. With `prove`, the reference is graded and no results.json is written."""
     from mlgrade.report import gradescope
 
-    results, standing, staff_notes = root / "results" / "results.json", None, []
+    results, quota, staff_notes = root / "results" / "results.json", None, []
     try:
-        if (standing := None if prove else _standing(name, root)) and standing.is_over:
-            gradescope.write_report(standing.kept(), results)
+        if (quota := None if prove else _quota(name, root)) and quota.is_over:
+            gradescope.write_report(quota.kept(), results)
             return False
     except Exception as error:  # no student goes ungraded over this
-        standing, staff_notes = None, [f"The limits on submissions were not checked: {error}"]
+        quota, staff_notes = None, [f"The limits on submissions were not checked: {error}"]
     try:
         result = _grade(name, root, stand_in, prove)
     except Exception:
@@ -77,7 +77,7 @@ def run_in_container(name: str, root: Path, stand_in: bool, prove: bool) -> bool
     result.staff_notes += staff_notes
     if not prove:
         report = gradescope.to_gradescope(result)
-        gradescope.write_report(standing.graded(report) if standing else report, results)
+        gradescope.write_report(quota.graded(report) if quota else report, results)
     from mlgrade.report import terminal
 
     terminal.show(result, reveal=True)  # only staff see this log
