@@ -17,7 +17,7 @@ from mlgrade.files import write_tree
 
 RELEASE = "ca94f73"
 _ENDLESS = """
-model = make_model()
+model = make_model(4)
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 while True:
     optimizer.zero_grad()
@@ -94,12 +94,14 @@ def released(folder: Path) -> None:
         compare(f"The reference of {name}", tools, min(ROUNDS, 3))
 
 
-def loading(folder: Path) -> None:
+def endless(folder: Path) -> None:
     light = Light(folder / "light")
     sources = {"as it should be": SOLUTION, "with the run": SOLUTION + _ENDLESS}
     tools = {title: _graded(light.folder, "light", light.upload(source)) for title, source in sources.items()}
     compare("A .py file that ends in an endless training run", tools, ROUNDS)
 
+
+def loading(folder: Path) -> None:
     digits, tools = nbformat.read(ROOT / "solution/digits/digits.ipynb", 4), {}
     for title, more in (("the reference", 0), ("with ten more", 10)):
         digits.cells += [nbformat.v4.new_code_cell(_EXPERIMENT.format(20 + 10 * number)) for number in range(more)]

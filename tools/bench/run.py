@@ -19,7 +19,7 @@ from alone import MLGRADE, commands, container, large, packaging
 from imported import imported_class
 from light_course import SOLUTION, Light, json_score
 from measure import PEERS, ROOT, ROUNDS, Command, compare
-from overheads import calls, loading, released
+from overheads import calls, endless, loading, released
 
 from mlgrade.authoring.record import load_suite
 from mlgrade.authoring.variants import build_variant, copy_solution, read_variant
@@ -201,10 +201,8 @@ def scenes(_: Path) -> None:
 
 
 _AGAINST_PEERS = (cold, notebook, watch, light_class, pytorch_class, imported_class, digits, mistakes)
-PARTS = {
-    part.__name__: part
-    for part in (*_AGAINST_PEERS, again, released, loading, calls, container, commands, packaging, large, scenes)
-}
+_ALONE = (again, released, endless, loading, calls, container, commands, packaging, large, scenes)
+PARTS = {part.__name__: part for part in (*_AGAINST_PEERS, *_ALONE)}
 
 if __name__ == "__main__":
     for part in sys.argv[1:] or PARTS:
