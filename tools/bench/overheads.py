@@ -1,14 +1,16 @@
 """The parts of the benchmark on what mlgrade itself costs: loading, calls, and now against the last release."""
 
 import json
+import os
 import subprocess
 import sys
+import sysconfig
+import venv
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import nbformat
-from alone import MLGRADE
 from light_course import SOLUTION, Light, json_score, notebook
 from measure import ROOT, ROUNDS, Command, compare
 
@@ -55,20 +57,10 @@ def test_calls(student):
 """
 
 
-def _graded(course: Path, name: str, upload: Path, *more: str) -> Callable[[], Callable[[], Any]]:
+def _graded(course: Path, name: str, upload: Path, python: Path | None = None) -> Callable[[], Callable[[], Any]]:
     """Run once now, so that recording the reference is not timed."""
     results = upload.parent / f"{upload.name}-results.json"
-    arguments = [
-        "env",
-        f"PYTHONPATH={course / 'autograder'}",
-        *MLGRADE,
-        "grade",
-        name,
-        upload,
-        "--json",
-        results,
-        *more,
-    ]
+    arguments = [python or sys.executable, "-m", "mlgrade", "grade", name, upload, "--json", results]
     command = Command(arguments, course, json_score(results))
     command.run()
     return lambda: command.run
@@ -81,16 +73,20 @@ def _one_question(course: Path, file: str, solution: bytes, test: str, more: str
 
 
 def released(folder: Path) -> None:
-    """Each version with its own suite and its own reference."""
+    """Each version with its own suite and its own reference. NAMES narrows it to some assignments."""
     archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True).stdout
     subprocess.run(["tar", "-x"], cwd=folder, input=archive, check=True)
-    for name in sorted(path.name for path in (ROOT / SUITES).iterdir()):
+    venv.create(folder / "env", symlinks=True)  # with that version's harness, and our packages
+    paths = f"{folder / 'autograder'}\n{sysconfig.get_path('purelib')}\n"
+    (next(folder.glob("env/lib/*/site-packages")) / "release.pth").write_text(paths)
+    for name in os.environ.get("NAMES", "").split() or sorted(path.name for path in (ROOT / SUITES).iterdir()):
         write_tree(folder / "data" / name / "real", {"made": b""})
         (folder / "data" / name / "real/files").symlink_to(ROOT / "data" / name / "real/files")
         uploads = {course: folder / f"{label}-{name}" for label, course in (("old", folder), ("new", ROOT))}
         for course, upload in uploads.items():
             upload.symlink_to(course / "solution" / name)
-        tools = {label: _graded(course, name, uploads[course]) for label, course in (("0.2.0", folder), ("now", ROOT))}
+        old = _graded(folder, name, uploads[folder], folder / "env/bin/python")
+        tools = {"0.2.0": old, "now": _graded(ROOT, name, uploads[ROOT])}
         compare(f"The reference of {name}", tools, min(ROUNDS, 3))
 
 

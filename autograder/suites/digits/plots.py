@@ -85,7 +85,7 @@ def _likeness(weights: Any, images: Any) -> np.ndarray:
     return np.max([_ranks(one) @ _ranks(images).T for one in weights], axis=0)
 
 
-def drawing_slip(seen: dict[str, Any]) -> str:
+def _drawing_slip(seen: dict[str, Any]) -> str:
     shown = np.array(tiles(seen["figures"], 28))
     if _likeness(seen["weights"], shown.swapaxes(1, 2)).max() > 0.99:
         return "The images look transposed."
@@ -104,7 +104,7 @@ def weight_images(seen: dict[str, Any], unit: str) -> list[np.ndarray]:
         return [shown[index] for index in likeness[:10].argmax(axis=1)]
     if found.any():
         raise Slip(problem, f"The figure shows {unit} {', '.join(map(str, np.flatnonzero(found)))}, counting from 0.")
-    if hint := drawing_slip(seen):
+    if hint := _drawing_slip(seen):
         raise Slip(problem, hint)
     fail(problem, hint="Check which axis of the weights runs over the pixels, and that scaling keeps their order.")
 

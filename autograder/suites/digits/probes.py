@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import traceback
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -9,6 +10,7 @@ from unittest import mock
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import confusion_matrix
@@ -192,7 +194,7 @@ def confusion_cell(cell: str, variable: str, templates: Array, train: Examples, 
 
 
 def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> Seen:
-    """The cell's output for a model with random weights, and that model's first layer as (units, pixels)."""
+    """The cell's output for a model with random weights, its first layer as (units, pixels), and what drew it."""
     model = getattr(_notebook(), MODELS[variable])()
     for parameter in model.parameters():
         torch.nn.init.normal_(parameter, 0.1, 0.5)
@@ -207,9 +209,17 @@ def weights_cell(cell: str, variable: str, train: Examples, test: Examples) -> S
         images = [image for figure in output["figures"] for axes in figure["axes"] for image in axes["images"]]
         return sum(image["pixels"].size for image in images) >= 10 * PIXELS
 
-    output = run_cell(_notebook(), cell, has_ten_images, pictures=1)
+    helpers, add_subplot = set(), Figure.add_subplot
+
+    def note_helpers(*args: Any, **kwargs: Any) -> Any:
+        frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_globals is vars(_notebook()))
+        helpers.update(frame.f_code.co_name for frame in frames)
+        return add_subplot(*args, **kwargs)
+
+    with mock.patch.object(Figure, "add_subplot", note_helpers):
+        output = run_cell(_notebook(), cell, has_ten_images, pictures=1)
     weights = [one.T if len(one) == PIXELS else one for one in (before, first.detach())]
-    return {**output, "weights": weights, "others": others}
+    return {**output, "weights": weights, "others": others, "helpers": helpers - {"<module>"}}
 
 
 def _train(model: Any, train: Examples, epochs: int, batch: int) -> None:

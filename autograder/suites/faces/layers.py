@@ -15,8 +15,10 @@ def _affine(x, w, b):
 
 
 def _convolve(x, w):
-    margins = [(0, 0), *((side // 2, side // 2) for side in w.shape[:2]), (0, 0)]
-    return np.einsum("nhwcij,ijck->nhwk", sliding_window_view(np.pad(x, margins), w.shape[:2], (1, 2)), w)
+    (count, height, width, channels), top, left = x.shape, w.shape[0] // 2, w.shape[1] // 2
+    padded = np.zeros((count, height + 2 * top, width + 2 * left, channels))  # np.pad would double the time
+    padded[:, top : top + height, left : left + width] = x
+    return np.einsum("nhwcij,ijck->nhwk", sliding_window_view(padded, w.shape[:2], (1, 2)), w)
 
 
 def _named(returned, names, function):

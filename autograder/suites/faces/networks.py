@@ -131,7 +131,7 @@ def check_update(workers, reference, grade, kind, eps, momentum, two_models=Fals
             grade.slip(problem, hint, keeps=0.25)
 
 
-def _train(student, data, kind, seed):
+def train(student, data, kind, seed):
     random = np.random.default_rng(seed)
     chosen = random.permutation(len(data.train.labels))[:_MOST_FACES]
     batches = np.resize(np.arange(len(chosen)), (_BATCHES[kind], _BATCH_SIZE))
@@ -148,15 +148,15 @@ def _train(student, data, kind, seed):
     )
 
 
-def check_learning(student, data, grade, kind, seed):
-    first = _train(student, data, kind, seed)
+def check_learning(student, data, grade, kind, seed, first=None):
+    first = first or train(student, data, kind, seed)
     grade.show_curve("Training loss", first["losses"])
     grade.show_confusion("Validation faces", data.valid.labels, first["predicted"])
     hint = f"Fix any faulty backward pass or update first. Otherwise, did you change {kind}Forward or {kind}Backward?"
     require(first["parameters_changed"] and np.isfinite(first["losses"]).all(), "Training failed.", hint=hint)
 
     def measure(attempt):
-        run = _train(student, data, kind, seed + attempt) if attempt else first
+        run = train(student, data, kind, seed + attempt) if attempt else first
         return accuracy(run["predicted"], data.valid.labels)
 
     grade.at_least(measure, name="validation accuracy", attempts=5, margin=0.1, hint=hint)

@@ -2,7 +2,7 @@ import contextlib
 
 import numpy as np
 from networks import check_logits, check_parameters, images, mlp_shapes, random_layers, run_network, without
-from plots import drawing_slip, exhibit, few_examples, weight_images
+from plots import exhibit, few_examples, weight_images
 
 from mlgrade import Failure, Slip, about, assert_close, needs, probes, require, weight
 
@@ -55,18 +55,25 @@ def test_mlp_keeps_y(student):
     assert_close(seen["y"], seen["output"], "self.y", hint="It should be what forward returns.")
 
 
+def _fault_in(seen, unit):
+    try:
+        weight_images(seen, unit)
+    except Failure as failure:
+        return failure
+
+
 @weight(1)
 @about("digits.mlp_weights")
 def test_mlp_weights_cell(student, workers, data, grade):
     """The answer cell mlp_weights draws the weights of the first 10 hidden units."""
     seen = student.run(probes.weights_cell, "mlp_weights", "mlpClassifier", *few_examples(data))
     exhibit(grade, seen["figures"])
-    try:
-        weight_images(seen, "hidden units")
-    except Slip as slip:
+    if fault := _fault_in(seen, "hidden units"):
         # The two cells often share their drawing code, and its mistake has cost the linear weights' points.
         with workers.start() as other, contextlib.suppress(Failure):
             linear = other.run(probes.weights_cell, "linear_weights", "linearClassifier", *few_examples(data))
-            if drawing_slip(linear) == slip.hint:
+            is_shared = isinstance(fault, Slip) or seen["helpers"] & linear["helpers"]
+            if is_shared and (first := _fault_in(linear, "classes")) and first.hint == fault.hint:
                 return
-        grade.slip(slip.problem, slip.hint)
+        with grade.allowing_slips():
+            raise fault

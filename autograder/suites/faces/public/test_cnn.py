@@ -1,8 +1,8 @@
 import pytest
 from layers import check_convolution
-from networks import TRAINING_SECONDS, check_learning, check_update
+from networks import TRAINING_SECONDS, check_learning, check_update, train
 
-from mlgrade import about, needs, time_limit, weight
+from mlgrade import about, head_start, needs, time_limit, weight
 
 
 @weight(1.5)
@@ -41,6 +41,7 @@ def test_cnn_momentum(workers, reference, grade):
 @about("cnn.CNNBackward")
 @needs("test_affine", "test_relu", test_convolution, test_cnn_descends)
 @time_limit(TRAINING_SECONDS)
-def test_cnn_learns(student, data, grade, seed):
+@head_start(lambda student, data: train(student, data, "CNN", seed=0))
+def test_cnn_learns(student, prepared, data, grade, seed):
     """The convolutional network learns in a short training run."""
-    check_learning(student, data, grade, "CNN", seed)
+    check_learning(student, data, grade, "CNN", seed, first=None if seed else prepared)
