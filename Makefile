@@ -15,7 +15,7 @@ DATA ?= --stand-in
 cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
 	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
 
-.PHONY: setup lock oldest platforms windows demo lint test verify mutants fresh clean-root class browser imported bench
+.PHONY: setup lock oldest platforms windows demo lint test slow verify mutants fresh clean-root class browser imported bench
 
 setup: $(READY)
 
@@ -41,9 +41,12 @@ lint: $(READY)
 	$(BIN)/mypy autograder/mlgrade
 
 test: lint
-	$(BIN)/pytest -n 2 -q --durations=5
+	$(BIN)/pytest -n 2 -q --durations=5 -m 'not slow'
 
 # The targets below are too long for CI; docs/architecture.md says what each one shows.
+slow: $(READY)
+	$(BIN)/pytest -n 2 -q -m slow
+
 verify: $(READY)
 	for name in $(NAMES); do $(BIN)/mlgrade verify $$name $(DATA) || exit; done
 

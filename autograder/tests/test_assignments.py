@@ -67,7 +67,9 @@ def install(folder):
     return run
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [one if one == "pytorch" else pytest.param(one, marks=pytest.mark.slow) for one in NAMES]
+)
 def test_from_the_student_zip_to_full_marks(name, built, tmp_path):
     assignment, folder = built(name), tmp_path / "my work" / name
     with zipfile.ZipFile(assignment.course / f"dist/{name}-student.zip") as archive:

@@ -15,6 +15,7 @@ from mlgrade.authoring import fingerprints
 TOOL = runpy.run_path(str(ROOT / "tools/check_class.py"))
 
 
+@pytest.mark.slow
 def test_a_cluster_grades_through_every_loss(room, tmp_path, monkeypatch, capsys):  # noqa: F811
     dataset = "def load(folder): return (folder / 'rows').read_text()\ndef prepare(source, target): pass"
     write_files(room.course.folder / "data/toy", {"dataset.py": dataset, "real/files/rows": "sent along"})

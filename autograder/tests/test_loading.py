@@ -12,7 +12,7 @@ BUSY = "import time\ndef busy(s):\n    s += time.process_time()\n    while time.
 FROM_TABLE = "def area(width, height): return TABLE['unit'] * width * height\n"
 
 
-@pytest.fixture(params=["forked", "portable"])
+@pytest.fixture(params=["forked", pytest.param("portable", marks=pytest.mark.slow)])
 def either(request, course, monkeypatch):
     """Both kinds of worker give the same scores."""
     if request.param == "forked":

@@ -419,6 +419,7 @@ def test_a_file_that_is_no_notebook_is_refused_with_advice(grade, content):
     assert "Save it again" in result.refusal
 
 
+@pytest.mark.slow
 def test_the_digits_reference_runs_top_to_bottom_in_a_kernel(tmp_path):
     """On a tenth of the stand-in's training images, which keeps it short."""
     assignment = Assignment.find("digits", ROOT)

@@ -146,7 +146,7 @@ class Regrader:
             self.ran.append(event.run.test.item.originalname)
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
 def test_after_random_edits_a_regrade_equals_a_full_grading(course, seed):
     rng, regrader, saved = random.Random(seed), Regrader(course), 0
     course.configure(RULES)
