@@ -183,6 +183,16 @@ def test_what_runs_again(course, change, runs):
     assert set(regrader.ran) == (runs or everything)
 
 
+@pytest.mark.parametrize(("change", "keeps_failures"), [({"width": 3}, True), ({"unit": 2}, False)])
+def test_failures_are_kept_while_what_changed_still_passes(course, change, keeps_failures):
+    regrader, values = Regrader(course), {name: choices[0] for name, choices in CHOICES.items()}
+    write_suite(course, values)
+    assert not regrader.grade(upload := course.upload(mean="return rows.sum(0)")).is_perfect
+    write_suite(course, values | change)
+    assert without_timings(regrader.grade(upload)) == without_timings(course.grade(upload))
+    assert ("test_first" not in regrader.ran) == keeps_failures
+
+
 def test_verify_keeps_what_scored_as_expected_until_something_changes(course):
     def verify():
         log.write_text("")

@@ -120,6 +120,7 @@ def _recorded(name: str) -> Assignment:
 def pytorch_class(folder: Path) -> None:
     assignment = _recorded("pytorch")
     styles = [read_variant(style) for style in sorted(assignment.suite.glob("right/*"))]
+    styles = [style for style in styles if "unguarded" not in style.name]  # the peer gives it no points
     uploads = [folder / f"class/s{number:04}" for number in range(CLASS_SIZE)]
     for number, upload in enumerate(uploads):
         if number % 4:

@@ -1,6 +1,6 @@
-"""Regrading only some tests. A test that passed is kept if nothing that it depends on has changed.
+"""Regrading only some tests. A test's result is kept if nothing that it depends on has changed.
 
-Every other test runs again, so what is kept can never cost a point.
+Failures are kept only if every test that changed passed before and still does, since they can affect one another.
 """
 
 from collections.abc import Callable, Collection, Mapping
@@ -79,12 +79,11 @@ def _had_its_usual_inputs(run: CheckRun, recording: Recording) -> bool:
     )
 
 
-def regrade(earlier: Earlier, recording: Recording, options: Options, judge: Callable[[Options], Result]) -> Result:
-    """Runs every test after all if the few leave any doubt."""
+def _keeping(
+    kept: list[str], earlier: Earlier, recording: Recording, options: Options, judge: Callable[[Options], Result]
+) -> Result | None:
+    """Runs the other tests. None if they leave any doubt."""
     before, runs = earlier.result, list[CheckRun]()
-    kept = [name for name in before.keepable if earlier.tests.get(name)]
-    if not kept:
-        return judge(options)
 
     def note(event: Event) -> str | None:
         if isinstance(event, Finished):
@@ -92,16 +91,30 @@ def regrade(earlier: Earlier, recording: Recording, options: Options, judge: Cal
         return options.on_event(event)
 
     few = judge(replace(options, selection=replace(options.selection, settled=kept), mode=Mode.VERIFY, on_event=note))
+    keeps_failures = not set(kept) <= set(before.keepable)
     if (
         few.status.is_provisional
         or (few.notes, few.deductions) != (before.notes, before.deductions)
         or not all(_had_its_usual_inputs(run, recording) for run in runs)
+        or (keeps_failures and any(check.name not in few.keepable for check in few.checks))
     ):
-        return judge(options)
+        return None
     checks = {check.name: check for check in before.checks if check.name in kept}
     checks |= {check.name: check for check in few.checks}
     return structs.replace(
         few,
         checks=[checks[name] for name in earlier.tests if name in checks],
-        keepable=sorted({*kept, *few.keepable}),
+        keepable=sorted({*kept} & {*before.keepable} | {*few.keepable}),
     )
+
+
+def regrade(earlier: Earlier, recording: Recording, options: Options, judge: Callable[[Options], Result]) -> Result:
+    """Tries keeping every unchanged test, then those that passed, and then none."""
+    before = earlier.result
+    unchanged = [check.name for check in before.checks if earlier.tests.get(check.name)]
+    passed = [name for name in unchanged if name in before.keepable]
+    changed = {check.name for check in before.checks}.difference(unchanged)
+    is_plain = before.keepable and not (before.leaderboard or before.status.is_provisional)
+    choices = [unchanged] if is_plain and unchanged != passed and changed <= set(before.keepable) else []
+    results = (_keeping(kept, earlier, recording, options, judge) for kept in [*choices, passed] if kept)
+    return next(filter(None, results), None) or judge(options)
