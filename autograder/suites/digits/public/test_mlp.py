@@ -72,8 +72,9 @@ def test_mlp_weights_cell(student, workers, data, grade):
         # The two cells often share their drawing code, and its mistake has cost the linear weights' points.
         with workers.start() as other, contextlib.suppress(Failure):
             linear = other.run(probes.weights_cell, "linear_weights", "linearClassifier", *few_examples(data))
-            is_shared = isinstance(fault, Slip) or seen["helpers"] & linear["helpers"]
-            if is_shared and (first := _fault_in(linear, "classes")) and first.hint == fault.hint:
+            first = _fault_in(linear, "classes")
+            is_same_slip = isinstance(first, Slip) and first.hint == fault.hint
+            if first and (is_same_slip or seen["helpers"] & linear["helpers"]):
                 return
         with grade.allowing_slips():
             raise fault
