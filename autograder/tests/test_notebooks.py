@@ -327,6 +327,13 @@ def test_an_answer_cells_figure_is_inspected(tmp_path, launcher, grade):
     course.add_tests({"public/test_report.py": test})
     drawn = notebook(report="import matplotlib.pyplot as plt\nplt.imshow(table)\nplt.show()")
     assert grade(without_metadata(drawn), course=course).score == 7
+    imported_late = "if table.sum() == 55:\n    import matplotlib.pyplot as plt\n    plt.imshow(table)\n    plt.show()"
+    assert grade(notebook(report=imported_late), course=course).score == 7
+
+
+def test_an_answer_that_draws_nothing_does_not_pay_for_matplotlib(grade):
+    report = "import sys\nprint(table.sum() + ('matplotlib' in sys.modules))"
+    assert grade(notebook(report=report)).score == 7
 
 
 def test_a_deleted_answer_cell_is_not_written_yet(grade):

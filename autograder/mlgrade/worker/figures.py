@@ -7,18 +7,21 @@ from __future__ import annotations
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
 from unittest.mock import patch
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mlgrade.worker.on_import import on_import, stop_waiting
+
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _PICTURE_PIXELS = 480
+_PYPLOT = "matplotlib.pyplot"
 
 
 class ImageData(TypedDict):
@@ -65,10 +68,21 @@ def captured_figures(pictures: int = 0) -> Iterator[list[FigureData]]:
 
     The first `pictures` of them are also rendered, which is slow.
     """
-    import matplotlib.pyplot as plt
+    figures: list[FigureData] = []
+    with ExitStack() as stack:
+
+        def start(plt: Any) -> None:
+            stack.enter_context(_capturing(plt, figures, pictures))
+
+        on_import(_PYPLOT, start)  # importing it here would use up seconds of the student's time
+        stack.callback(stop_waiting, _PYPLOT, start)
+        yield figures
+
+
+@contextmanager
+def _capturing(plt: Any, figures: list[FigureData], pictures: int) -> Iterator[None]:
     from matplotlib.figure import Figure
 
-    figures: list[FigureData] = []
     real_close, real_clear = plt.close, Figure.clear
 
     def open_figures() -> list[Figure]:
@@ -103,7 +117,7 @@ def captured_figures(pictures: int = 0) -> Iterator[list[FigureData]]:
     real_close("all")
     with patch.multiple(plt, show=show, close=close), patch.object(Figure, "clear", clear):
         try:
-            yield figures
+            yield
         finally:
             close("all")
 

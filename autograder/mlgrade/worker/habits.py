@@ -10,15 +10,14 @@ import random
 import signal
 import sys
 import threading
-from collections.abc import Callable, Sequence
 from contextlib import suppress
-from importlib.machinery import ModuleSpec, PathFinder
 from typing import Any, NoReturn
 
 import numpy as np
 import numpy.random  # now, so that no fork has to
 
 from mlgrade.worker.channel import Channel
+from mlgrade.worker.on_import import Adapter, on_import
 from mlgrade.worker.output import take_over_output
 from mlgrade.worker.processes import adapt_multiprocessing
 from mlgrade.worker.protocol import FigureShown, HabitSeen, KillingItself, Place
@@ -49,13 +48,11 @@ def _use_text_bars(bars: Any) -> None:
 
 
 class Habits:
-    """Also an import hook, so that a library is adapted whether or not it was preloaded."""
-
     def __init__(self, channel: Channel, seed: int, keep_figures: bool, watcher: Watcher) -> None:
         self._channel, self._seed, self._keep_figures = channel, seed, keep_figures
         self._is_returning = False
         self._spawned_at: Place | None = None
-        self._adapters: dict[str, Callable[[Any], None]] = {
+        adapters: dict[str, Adapter] = {
             "torch": self._adapt_torch,
             "cv2": self._adapt_opencv,
             "matplotlib.pyplot": self._adapt_pyplot,
@@ -70,21 +67,8 @@ class Habits:
         self._trace_sudden_ends()
         adapt_multiprocessing(channel)
         sys.addaudithook(self._audit)
-        for name in [name for name in self._adapters if name in sys.modules]:
-            self._adapters.pop(name)(sys.modules[name])
-        sys.meta_path.insert(0, self)
-
-    def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self._adapters else None
-        if spec and spec.loader:
-            adapt, execute = self._adapters.pop(name), spec.loader.exec_module
-
-            def execute_then_adapt(module: Any) -> None:
-                execute(module)
-                adapt(sys.modules[name])
-
-            spec.loader.exec_module = execute_then_adapt  # type: ignore[method-assign]
-        return spec
+        for name, adapt in adapters.items():
+            on_import(name, adapt)
 
     def _trace_sudden_ends(self) -> None:
         """The judge reads the student's line from these dumps."""
