@@ -40,7 +40,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy autograder/mlgrade
 
+# Compiled first: where Python may not write bytecode, each command that a test starts would compile it again.
 test: lint
+	$(BIN)/python -m compileall -q autograder/mlgrade
 	$(BIN)/pytest -n 2 -q --durations=5 -m 'not slow'
 
 # The targets below are too long for CI; docs/architecture.md says what each one shows.

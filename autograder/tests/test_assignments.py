@@ -67,9 +67,8 @@ def install(folder):
     return run
 
 
-@pytest.mark.parametrize(
-    "name", [one if one == "pytorch" else pytest.param(one, marks=pytest.mark.slow) for one in NAMES]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("name", NAMES)
 def test_from_the_student_zip_to_full_marks(name, built, tmp_path):
     assignment, folder = built(name), tmp_path / "my work" / name
     with zipfile.ZipFile(assignment.course / f"dist/{name}-student.zip") as archive:
@@ -94,7 +93,9 @@ def test_from_the_student_zip_to_full_marks(name, built, tmp_path):
     assert json.loads((tmp_path / "results.json").read_bytes())["score"] == points, rehearsed.stdout
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(
+    "name", [one if one == "pytorch" else pytest.param(one, marks=pytest.mark.slow) for one in NAMES]
+)
 def test_some_variants_score_as_stated(name, built):
     """`make verify` grades them all."""
     course = built(name).course

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pytest
 from conftest import ROOT, write_files
 from installing import make_venv
 
@@ -17,6 +18,7 @@ def test_example_is_short():
     assert 0 < sum(len(text.splitlines()) for name, text in FILES.items() if name.startswith("autograder/")) < 60
 
 
+@pytest.mark.slow
 def test_example_works_as_written(tmp_path):
     subprocess.run([sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path], cwd=ROOT, check=True)
     course = tmp_path / "course"

@@ -56,12 +56,14 @@ def install(tmp_path):
 INDEX = wheel("pytest", "8") | wheel("beta", "1.0") | wheel("beta", "1.1")
 
 
+@pytest.mark.slow
 def test_nearest_build_is_taken_and_named_and_nothing_is_compiled(install, tmp_path):
     alphas = wheel("alpha", "1.0") | wheel("alpha", "2.6") | wheel("alpha", "3.0") | {"alpha-2.5.tar.gz": b"source"}
     assert "alpha 2.6 (autograder: 2.5)" in install(INDEX | alphas)
     assert list(tmp_path.glob(".venv/lib/*/site-packages/beta-1.0.dist-info"))
 
 
+@pytest.mark.slow
 def test_without_any_build_a_python_that_has_one_is_named(install):
     said = install(INDEX | wheel("alpha", "2.5", tag=f"cp{OTHER_PYTHON.replace('.', '')}-none-any"))
     assert f"no build of alpha for Python {PYTHON}" in said and f"python{OTHER_PYTHON} checks/install.py" in said
@@ -72,6 +74,7 @@ def test_without_an_index_the_connection_is_named(install):
     assert "cannot reach the package index" in install({})
 
 
+@pytest.mark.slow
 def test_a_kernels_package_that_is_too_old_is_named_and_kept(install, tmp_path):
     said = install(INDEX | wheel("alpha", "2.5"), has=wheel("beta", "0.9"))
     assert "has beta 0.9, and mlgrade needs 1.0 or later" in said
@@ -98,6 +101,7 @@ def test_the_last_torch_for_intel_macs_gets_the_numpy_that_it_works_with():
     assert limits[0] == {"torch": "==2.2.2", "numpy": "==1.26.4"} and limits[-1] == {"numpy": "<2"}
 
 
+@pytest.mark.slow
 def test_the_readmes_commands_and_the_workflow_work_as_typed(course, tmp_path):
     assert "base image Ubuntu 22.04" in course.run("package", "toy", "--github", check=True).stdout
     archive = zipfile.ZipFile(shutil.copy(course.folder / "dist/toy-student.zip", tmp_path))

@@ -165,6 +165,7 @@ def test_the_guides_suite_is_short():
     assert 0 < sum(len(text.splitlines()) for text in suite) < 120 and not any("probes" in name for name in FILES)
 
 
+@pytest.mark.slow
 def test_the_guides_example_works_as_written(tmp_path):
     course = write_files(tmp_path / "course", FILES)
     folder, script = re.search(r"^\(cd (\S+) && python (.*)\)$", PAGE, re.MULTILINE).groups()
