@@ -5,10 +5,12 @@ import runpy
 import shutil
 import subprocess
 import sys
+import time
 import zipfile
 from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from conftest import ROOT, mlgrade, write_files
 from filelock import FileLock
@@ -109,7 +111,7 @@ def scenes(monkeypatch):
     folder = ROOT / "autograder/suites/scenes"
     monkeypatch.syspath_prepend(folder)
     yield lambda name: runpy.run_path(folder / f"hidden/{name}.py")
-    for name in ("hidden", "hidden.pipeline", "marked", "grids"):
+    for name in ("hidden", "hidden.pipeline", "hidden.shortcuts", "marked", "grids"):
         sys.modules.pop(name, None)
 
 
@@ -145,3 +147,61 @@ def test_scenes_time_limit_grows_on_a_slow_machine_and_never_shrinks(scenes, wor
     workers = SimpleNamespace(map=lambda work, items: [workload_seconds for _ in items])
     split = SimpleNamespace(files=range(1500))
     assert pipeline["time_limit_here"](workers, SimpleNamespace(train=split, test=split)) == 60 * minutes
+
+
+PICTURES = [np.full((4, 5), shade, np.uint8) for shade in (1, 2, 3)]
+
+
+@pytest.fixture
+def describe_again(scenes, monkeypatch):
+    """Describes the pictures as one stage does, with what the stages before it remembered."""
+    shortcuts, calls = scenes("shortcuts"), []
+    memories = shortcuts["Memories"]()
+
+    def describe_again(extract):
+        def feature_extraction(img, feature):
+            calls.append(feature)
+            return extract(img)
+
+        calls.clear()
+        module = SimpleNamespace(feature_extraction=feature_extraction)
+        monkeypatch.setitem(sys.modules, "feature_extraction", module)
+        finish = shortcuts["remember_features"](memories.read("part"))
+        rows = [module.feature_extraction(picture.copy(), "SIFT") for picture in PICTURES]
+        memory, saved = finish()
+        memories.write("part", memory)
+        return np.array(rows), len(calls), saved
+
+    monkeypatch.setattr("time.perf_counter", time.process_time)  # as if the machine were idle
+    return describe_again
+
+
+@pytest.mark.parametrize("scale", [1, 0.3, -1, 1000])
+def test_scenes_describes_a_picture_once_and_charges_its_time_again(describe_again, scale):
+    first, calls, saved = describe_again(lambda img: np.float32(img) * scale)
+    assert (calls, saved) == (3, 0)
+    second, calls, saved = describe_again(lambda img: np.float32(img) * scale)
+    assert (calls, second.dtype) == (1, np.float32) and saved > 0 and np.array_equal(first, second)
+
+
+def test_scenes_does_not_repeat_descriptors_that_depend_on_more_than_the_picture(describe_again):
+    first, *_ = describe_again(np.float32)
+    second, calls, saved = describe_again(lambda img: np.float32(img) + 1)
+    assert (calls, saved) == (3, 0) and np.array_equal(first + 1, second)
+
+
+def test_scenes_always_calls_an_extraction_that_draws_on_its_picture(describe_again):
+    assert [describe_again(lambda img: np.add(img, 1, out=img))[1] for _ in range(2)] == [3, 3]
+
+
+@pytest.mark.parametrize("gamma", ["scale", "auto", 0.7])
+def test_scenes_matrix_kernel_gives_the_same_decisions(scenes, monkeypatch, gamma):
+    from sklearn.svm import SVC
+
+    train, test = np.random.default_rng(0).random((2, 60, 5))
+    labels = train[:, 0] > train[:, 1]
+    plain = SVC(gamma=gamma).fit(train, labels).decision_function(test)
+    monkeypatch.setattr(SVC, "fit", SVC.fit)  # puts it back afterwards
+    scenes("shortcuts")["use_matrix_kernels"]()
+    quick = SVC(gamma=gamma).fit(train, labels)
+    assert callable(quick.kernel) and np.allclose(quick.decision_function(test), plain, atol=1e-6)

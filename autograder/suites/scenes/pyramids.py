@@ -20,27 +20,29 @@ def pyramid(student, marked, max_level, feature):
     return unit((cells - cells.min(axis=2, keepdims=True)).reshape(len(cells), -1)).reshape(cells.shape)
 
 
-def missing_level(rows, marked, max_level):
-    """The first or the last, as when a range is off by one; otherwise None."""
+def _stray_level(rows, marked, max_level):
+    """The level that is missing or too many, as when a range is off by one; otherwise None."""
     images, words, levels = len(marked.pictures), marked.counts.shape[-1], _levels(max_level)
-    shapes = {(images, int(np.sum(levels != level)) * words): level for level in (0, max_level) if max_level}
-    return shapes.get(getattr(rows, "shape", None))
+    cells = {level: int(np.sum(levels != level)) for level in (0, max_level) if max_level}
+    cells[max_level + 1] = _levels(max_level + 1).size
+    return {(images, count * words): level for level, count in cells.items()}.get(getattr(rows, "shape", None))
 
 
 def require_every_level(student, marked, max_level, feature):
-    level = missing_level(
-        represent(student, "get_spatial_pyramid_feats", marked, max_level, feature), marked, max_level
-    )
-    if level is not None:
-        raise Slip(f"Level {level} is missing.", "The levels run from 0 to max_level, both included.")
+    rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
+    if (level := _stray_level(rows, marked, max_level)) is not None:
+        problem = f"Level {level} is {'one too many' if level > max_level else 'missing'}."
+        raise Slip(problem, "The levels run from 0 to max_level, both included.")
 
 
 def pyramid_as_returned(student, marked, max_level, feature):
-    """As (image, cell, word). A missing level is filled in, since the tests of shape and weights charge that."""
+    """As (image, cell, word). A stray level is put right, since the tests of shape and weights charge that."""
     images, words = len(marked.pictures), marked.counts.shape[-1]
     cells = _levels(max_level).size
     rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
-    if (level := missing_level(rows, marked, max_level)) is not None:
+    if (level := _stray_level(rows, marked, max_level)) == max_level + 1:
+        rows = rows[:, : cells * words]
+    elif level is not None:
         known = _true_cells(marked.counts, level).reshape(images, -1)
         rows = np.hstack([rows, known] if level else [known, rows])
     try:

@@ -11,6 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
+from hidden.shortcuts import Memories, remember_features, use_matrix_kernels
 from marked import first_rows
 
 from mlgrade import Failure, accuracy, as_array, probes
@@ -77,7 +78,7 @@ class Pipeline:
         self._split_parts = count = min(MOST_PARTS, train // len(set(data.train.labels)))
         splits = np.arange(train), np.arange(train, len(self._files))
         self._parts = [rng.permutation(split[first::count]) for split in splits for first in range(count)]
-        self._results, self._failures, self._descriptors = defaultdict(dict), {}, {}
+        self._results, self._failures, self._descriptors, self._memories = defaultdict(dict), {}, {}, Memories()
         self._seconds = defaultdict(dict)  # by stage and part: what the whole stage would take at that pace
 
     def accuracy(self, combination, attempt=0):
@@ -122,8 +123,11 @@ class Pipeline:
         least = math.inf if math.isinf(sampled) else sum(fixed) + trust * rows + svm
         return least, sum(fixed) + rows + (svm or sampled * self._split_parts)
 
-    def _run(self, stage, module, work, parts=1, wanted=1):
-        """`work(student, part)` for the first `wanted` of the stage's parts. Our deadline stops it only for now."""
+    def _run(self, stage, module, work, parts=1, wanted=1, feature=None):
+        """`work(student, part)` for the first `wanted` of the stage's parts. Our deadline stops it only for now.
+
+        Stages with the same `feature` describe each picture once between them, and are each charged its time.
+        """
         results = self._results[stage]
 
         def run_part(student, part):
@@ -131,9 +135,13 @@ class Pipeline:
                 return
             try:
                 student.run(probes.load, module)  # main.py imports it once, and not for each part
+                finish = student.run(remember_features, self._memories.read((feature, part))) if feature else None
                 before = student.seconds
-                results[part] = work(student, part)
-                self._seconds[stage][part] = (student.seconds - before) * parts
+                result, seconds, saved = work(student, part), student.seconds - before, 0
+                if feature:
+                    memory, saved = finish()
+                    self._memories.write((feature, part), memory)
+                results[part], self._seconds[stage][part] = result, (seconds + saved) * parts
             except Failure as failure:
                 if failure.outcome.is_provisional:
                     raise
@@ -168,7 +176,7 @@ class Pipeline:
 
         if (descriptors := self._descriptors.get(feature)) is None:
             stage, parts = ("descriptors", feature, 0), self._split_parts
-            descriptors = self._in_order(self._run(stage, "build_vocabulary", extract, parts, parts))
+            descriptors = self._in_order(self._run(stage, "build_vocabulary", extract, parts, parts, feature))
         vocabulary = self._run(("k-means", feature, attempt), "build_vocabulary", cluster)[0]
         if self._results.pop(("descriptors", feature, 0), None):
             rng, share = np.random.default_rng(0), KEPT_DESCRIPTORS / sum(map(len, descriptors))
@@ -186,11 +194,13 @@ class Pipeline:
             rows = first_rows(getattr(student[name], name)(paths, *levels, feature), len(paths))
             return as_array(rows, (len(paths), None), what)
 
-        parts = self._run((representation, feature, attempt), name, work, len(self._parts), wanted)
+        parts = self._run((representation, feature, attempt), name, work, len(self._parts), wanted, feature)
         return as_array(self._in_order(parts), what=what)
 
     def _classify(self, stage, train, labels, test, parts=1):
         def work(student, _):
+            if stage[3] not in (0, "sample"):  # a further vocabulary, whose time does not count
+                student.run(use_matrix_kernels)
             return student.svm_classify.svm_classify(train, labels, test, stage[2])
 
         self._run(stage, "svm_classify", work, parts)

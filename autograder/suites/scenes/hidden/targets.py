@@ -12,6 +12,7 @@ from mlgrade.result import Outcome
 # The longest limit of all, so that these tests run last and share nearly all of the clock.
 SECONDS = 1200
 ATTEMPTS, MARGIN = 3, 0.08
+HALF_CREDIT_GAP = 0.05
 # Other k-means centres move an accuracy by about this much, or on a small set by this many images.
 NEAR_MISS, NEAR_MISS_IMAGES = 0.02, 5
 DEFERRED = "The autograder ran out of time before this was decided. You keep the points until staff run it again."
@@ -85,7 +86,7 @@ def hold_to_target(grade, pipeline, representation, full, hint, bags=None):
         return scores[attempt]
 
     attempts = ATTEMPTS if math.isfinite(target) else 1  # the reference is recorded once
-    grade.at_least(score, full, name=name, attempts=attempts, margin=MARGIN, hint=hint)
+    grade.at_least(score, full, full - HALF_CREDIT_GAP, name=name, attempts=attempts, margin=MARGIN, hint=hint)
     return max(scores)
 
 
