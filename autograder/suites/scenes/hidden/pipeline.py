@@ -66,6 +66,8 @@ def unless_crashed():
 class Pipeline:
     """A stage's name ends in its attempt, each of which has other k-means centres. Only attempt 0 keeps its rows."""
 
+    is_calibrating = False
+
     def __init__(self, workers, data, seed):
         self.limit, self.test_images = time_limit_here(workers, data), len(data.test.files)
         self._workers, self._labels, self._seed = workers, data.train.labels, seed
@@ -199,7 +201,7 @@ class Pipeline:
 
     def _classify(self, stage, train, labels, test, parts=1):
         def work(student, _):
-            if stage[3] not in (0, "sample"):  # a further vocabulary, whose time does not count
+            if self.is_calibrating or stage[3] not in (0, "sample"):  # then only its result counts, and not its time
                 student.run(use_matrix_kernels)
             return student.svm_classify.svm_classify(train, labels, test, stage[2])
 

@@ -75,7 +75,7 @@ def search(pipeline, representation, enough, promise=None):
 
 def hold_to_target(grade, pipeline, representation, full, hint, bags=None):
     """Returns the best accuracy. With `bags`, the search goes on until it is above theirs too."""
-    name = f"best {representation} accuracy"
+    name, pipeline.is_calibrating = f"best {representation} accuracy", grade.is_calibrating
     # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
     target = grade.target(full, name=name, margin=MARGIN) + grade.is_calibrating * 2 * NEAR_MISS
     above_bags = math.nextafter(max(bags.values()), 2) if bags else 0
