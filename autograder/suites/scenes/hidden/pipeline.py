@@ -89,7 +89,7 @@ class Pipeline:
             if not attempt:
                 self.sample(combination)  # which stops an SVM that is far too slow early on
             rows = self._rows(combination, attempt, len(self._parts))
-            if attempt or any(self._results[*combination[:2], kernel, 0] for kernel in KERNELS):
+            if attempt:
                 del self._results[*combination[:2], attempt]  # no further SVM needs them
             train, test = np.split(rows, [len(self._labels)])
             self._classify(stage, train, self._labels, test)
@@ -194,10 +194,11 @@ class Pipeline:
             student.write_files(vocabulary)
             paths = self._give_images(student, part)
             rows = first_rows(getattr(student[name], name)(paths, *levels, feature), len(paths))
-            return as_array(rows, (len(paths), None), what)
+            np.savez_compressed(file := io.BytesIO(), rows=as_array(rows, (len(paths), None), what))
+            return file.getvalue()  # a pyramid is mostly zeros
 
         parts = self._run((representation, feature, attempt), name, work, len(self._parts), wanted, feature)
-        return as_array(self._in_order(parts), what=what)
+        return as_array(self._in_order([np.load(io.BytesIO(part))["rows"] for part in parts]), what=what)
 
     def _classify(self, stage, train, labels, test, parts=1):
         def work(student, _):
