@@ -15,7 +15,7 @@ DATA ?= --stand-in
 cpu_torch = [ "$$(uname)" != Linux ] || $(1)/pip install -q --no-deps --no-index $(TORCH) 2>/dev/null \
 	|| $(1)/pip install -q --no-deps --index-url https://download.pytorch.org/whl/cpu $(TORCH)
 
-.PHONY: setup lock oldest platforms windows demo lint test slow verify mutants fresh clean-root class browser imported bench
+.PHONY: setup lock oldest platforms windows demo lint test pytest slow verify mutants fresh clean-root class browser imported bench
 
 setup: $(READY)
 
@@ -40,8 +40,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy autograder/mlgrade
 
+test: $(READY)
+	$(MAKE) -j 2 lint pytest
+
 # Compiled first: where Python may not write bytecode, each command that a test starts would compile it again.
-test: lint
+pytest: $(READY)
 	$(BIN)/python -m compileall -q autograder/mlgrade
 	$(BIN)/pytest -n 2 -q --durations=5 -m 'not slow'
 

@@ -122,6 +122,7 @@ def test_a_grader_error_is_no_zero_and_is_tried_again(room):
     assert "2 to grade, 1 graded before" in room.run(status=1) and not list(room.out.rglob(".partial-*"))
 
 
+@pytest.mark.slow
 def test_the_same_command_goes_on_after_any_kill(room):
     room.hand_in(**{f"s{number}": SLOW for number in range(8)})
     for kill in (psutil.Popen.kill, lambda run: os.killpg(run.pid, signal.SIGINT)):

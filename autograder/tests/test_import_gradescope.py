@@ -253,6 +253,7 @@ def test_the_other_commands_work_and_students_get_nothing_hidden(hw, tmp_path):
     assert checked.returncode == 0 and "7.5/7" in checked.stdout, checked.stdout
 
 
+@pytest.mark.slow
 def test_mutants_show_what_the_old_tests_miss(importing):
     program = OTHER_TESTS.partition("    @weight(2)")[2]
     hw = importing(

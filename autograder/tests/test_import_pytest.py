@@ -124,6 +124,7 @@ def test_a_hidden_tests_file_is_no_part_of_the_starter_code(tmp_path, launcher):
     assert hw.grade().score == 2 and "shown" in hw.for_students() and "unseen" not in hw.for_students()
 
 
+@pytest.mark.slow
 def test_github_classroom_gives_points_for_whole_commands(tmp_path, launcher):
     tests = [
         {"name": "Mean", "run": "pytest tests/test_mean.py -k 'mean and not known'", "points": 10},

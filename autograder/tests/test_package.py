@@ -28,6 +28,7 @@ def test_new_assignment_works_at_once_and_is_never_overwritten(tmp_path):
     assert "exists already" in mlgrade("new", "hw1", cwd=tmp_path).stderr
 
 
+@pytest.mark.slow
 def test_zips_are_reproducible_from_scratch(course):
     course.run("package", "toy", check=True)
     first = read_tree(course.folder / "dist")

@@ -263,6 +263,7 @@ def test_the_student_pays_for_what_is_theirs(course, body, work, outcome):
     assert area_checks(course, f"{work}\n")[0].outcome == outcome
 
 
+@pytest.mark.slow
 def test_a_worker_does_not_keep_what_the_test_has_dropped(course):
     work = "import numpy as np\nclass Big:\n    def __init__(self): self.x = np.ones(2**20)\n" + PURE
     loop = "for _ in range(60): student.shapes.Big(), student.shapes.area(np.ones(2**20))"
