@@ -22,18 +22,20 @@ class Marked(NamedTuple):
     counts: np.ndarray  # (image, tile row, tile column, word)
 
 
-def mark(sizes, feature, tiles=4, seed=0, words=None, empty_tile=None, marks=(2, 9)):
+def mark(sizes, feature, tiles=4, seed=0, words=None, empty_tile=None, marks=(4, 9)):
     """Each tile has from marks[0] to marks[1] marks around its middle. `words` lists those that each image may use.
 
-    By default one word is in no image, so that the count of zero can be found in every histogram.
+    By default one word is in no image, so that the count of zero can be found in every histogram. The first and the
+    last word are then in every tile, since code that goes wrong without them has a test of its own.
     """
     rng = np.random.default_rng(seed)
     pictures = [np.zeros(size, np.uint8) for size in sizes]
     counts = np.zeros((len(sizes), tiles, tiles, WORDS[feature]))
     for index, row, column in product(range(len(sizes)), range(tiles), range(tiles)):
         middle = (np.array([row, column]) + 0.5) * sizes[index] / tiles
+        ends = [] if words else [0, WORDS[feature] - 1]
         for slot in rng.permutation(9)[: 0 if (row, column) == empty_tile else rng.integers(marks[0], marks[1] + 1)]:
-            word = rng.choice(words[index] if words else np.delete(range(WORDS[feature]), 3))
+            word = ends.pop() if ends else rng.choice(words[index] if words else np.delete(range(WORDS[feature]), 3))
             y, x = (middle + _PITCH * (np.array(divmod(slot, 3)) - 1) - _MARK // 2).astype(int)
             pictures[index][y : y + _MARK, x : x + _MARK] = SHADE_STEP * (word + 1)
             counts[index, row, column, word] += 1

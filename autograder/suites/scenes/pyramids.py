@@ -87,14 +87,16 @@ def _pair_up(got, wanted):
     return order if len(order) == len(is_twin) else None
 
 
-def check_cells(got, marked, max_level):
+def check_cells(got, marked, max_level, hint=""):
     """Each cell holds its own words, at any scale. Returns the true counts in the student's order of cells."""
     ordered = []
     for level in range(max_level + 1):
         cells, wanted = got[:, _levels(max_level) == level], _true_cells(marked.counts, level)
         order = _pair_up(cells, wanted)
         if order is None:
-            fail(f"The cells of level {level} do not hold the right words.", hint=_cell_hint(got, cells, wanted))
+            fail(
+                f"The cells of level {level} do not hold the right words.", hint=hint or _cell_hint(got, cells, wanted)
+            )
         ordered.append(wanted[:, order])
     return np.concatenate(ordered, axis=1)
 

@@ -11,7 +11,7 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from hidden.shortcuts import Memories, remember_features, use_matrix_kernels
+from hidden.shortcuts import Memories, use_matrix_kernels
 from marked import first_rows
 
 from mlgrade import Failure, accuracy, as_array, probes
@@ -137,7 +137,7 @@ class Pipeline:
                 return
             try:
                 student.run(probes.load, module)  # main.py imports it once, and not for each part
-                finish = student.run(remember_features, self._memories.read((feature, part))) if feature else None
+                finish = self._memories.lend(student, (feature, part)) if feature else None
                 before = student.seconds
                 result, seconds, saved = work(student, part), student.seconds - before, 0
                 if feature:

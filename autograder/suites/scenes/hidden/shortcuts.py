@@ -25,6 +25,11 @@ class Memories:
             file.seek(0)
         return np.frombuffer(file.read() if file else b"", np.uint8)
 
+    def lend(self, student, key):
+        """The memory is no input of the test: it holds the student's own results, and times that vary by run."""
+        memory = self.read(key)
+        return student.run(lambda: remember_features(memory))
+
     def write(self, key, memory):
         with suppress(OSError):  # on a full disk, the work is simply done again
             file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115

@@ -3,7 +3,7 @@ import math
 import numpy as np
 from hidden import targets
 from marked import mark
-from pyramids import check_weights, pyramid
+from pyramids import check_weights, pyramid, require_every_level
 
 from mlgrade import Failure, about, needs, require, time_limit, weight
 
@@ -25,8 +25,10 @@ def test_pyramid_other_levels(student):
 @needs("test_pyramid_cells")
 def test_pyramid_invents_no_words(student):
     """A cell without descriptors is not counted as a word."""
+    marked = mark([(256, 256)], "HoG", seed=4, empty_tile=(1, 2))
     try:
-        cells = pyramid(student, mark([(256, 256)], "HoG", seed=4, empty_tile=(1, 2)), 2, "HoG")[0, 5:]
+        require_every_level(student, marked, 2, "HoG")
+        cells = pyramid(student, marked, 2, "HoG")[0, 5:]
     except Failure:
         return  # a dense grid leaves no cell of a real image empty, so right code need not cope with one
     hint = "Leave its histogram at zero; do not count it as word 0."

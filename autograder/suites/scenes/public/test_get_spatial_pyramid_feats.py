@@ -2,7 +2,7 @@ import numpy as np
 from marked import Marked, check_any_count, mark
 from pyramids import check_cells, check_weights, is_z_scored, pyramid, pyramid_as_returned, require_every_level
 
-from mlgrade import about, needs, require, weight
+from mlgrade import Failure, about, needs, require, weight
 
 PYRAMID = "get_spatial_pyramid_feats.get_spatial_pyramid_feats"
 SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
@@ -25,7 +25,7 @@ def test_pyramid_any_count(student):
     check_any_count(student, "get_spatial_pyramid_feats", 2)
 
 
-@weight(2.5)
+@weight(2)
 @about(PYRAMID)
 @needs(test_pyramid_shape)
 def test_pyramid_cells(student):
@@ -42,7 +42,7 @@ def test_pyramid_weights(student):
     check_weights(pyramid(student, SQUARE, 2, "HoG"), SQUARE, [0.25, 0.25, 0.5])
 
 
-@weight(2.5)
+@weight(2)
 @about(PYRAMID)
 @needs(test_pyramid_shape)
 def test_pyramid_scale(student):
@@ -61,5 +61,19 @@ def test_pyramid_scale(student):
 @needs(test_pyramid_cells)
 def test_pyramid_uneven_sizes(student):
     """The cells are right when an image is not square and its sides do not divide evenly."""
+    hint = "Square images are right. Cut the height and the width each by its own size; img.shape has the height first."
     for marked in (mark([(203, 331)], "SIFT", seed=1), mark([(314, 201), (220, 293)], "SIFT", seed=2)):
-        check_cells(pyramid(student, marked, 2, "SIFT"), marked, 2)
+        check_cells(pyramid(student, marked, 2, "SIFT"), marked, 2, hint)
+
+
+@weight(1)
+@about(PYRAMID)
+@needs(test_pyramid_cells)
+def test_pyramid_absent_words(student):
+    """A histogram has a bin for each word, also where its cell lacks the first or the last one."""
+    marked = mark([(192, 192), (256, 256)], "HoG", words=[[0, 1, 2, 4], [2, 4, 5, 6]])
+    try:
+        check_cells(pyramid(student, marked, 2, "HoG"), marked, 2)
+    except Failure as failure:
+        failure.hint = "The number of bins and their edges must come from the vocabulary, not from the words in a cell."
+        raise
