@@ -5,8 +5,8 @@ import runpy
 import shutil
 import subprocess
 import sys
-import time
 import zipfile
+from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -172,7 +172,8 @@ def describe_again(scenes, monkeypatch):
         memories.write("part", memory)
         return np.array(rows), len(calls), saved
 
-    monkeypatch.setattr("time.perf_counter", time.process_time)  # as if the machine were idle
+    idle_machine = SimpleNamespace(perf_counter=count().__next__, process_time=count().__next__)
+    monkeypatch.setitem(shortcuts["remember_features"].__globals__, "time", idle_machine)
     return describe_again
 
 
