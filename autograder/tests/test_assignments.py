@@ -137,8 +137,15 @@ def test_scenes_tries_the_most_promising_pyramid_and_retries_only_that(scenes, f
         return retried if attempt else first[settings.index(combination[1:])]
 
     bags = dict(zip(settings, (0.55, 0.57, 0.60, 0.62), strict=True))
-    scores = scenes("targets")["search"](SimpleNamespace(accuracy=accuracy, test_images=1500), "pyramid", 0.65, bags)
+    pipeline = SimpleNamespace(accuracy=accuracy, is_calibrating=False)
+    scores = scenes("targets")["search"](pipeline, "pyramid", [0.65], 0.02, bags)
     assert seen == runs and max(scores) >= 0.65
+
+
+def test_scenes_looks_past_its_target_to_calibrate_but_makes_no_retry_for_that(scenes):
+    first = iter((0.66, 0.68, 0.67, 0.66))
+    pipeline = SimpleNamespace(accuracy=lambda *_: next(first), is_calibrating=True)
+    assert scenes("targets")["search"](pipeline, "pyramid", [0.65], 0.02) == [0.68]
 
 
 @pytest.mark.parametrize(("workload_seconds", "minutes"), [(0.1, 20), (1.5, 60)])

@@ -36,7 +36,15 @@ def test_the_chance_of_one_attempt_is_students_t(values):
     assert spread_of(values, direction="at_most", full=0.9).chance_of_miss == pytest.approx(1 - expected, rel=1e-3)
 
 
-@pytest.mark.parametrize("band", [{"attempts": 1}, {"attempts": 3}, {"attempts": 5, "partial": 9.8, "margin": 0.01}])
+@pytest.mark.parametrize(
+    "band",
+    [
+        {"attempts": 1},
+        {"attempts": 3},
+        {"attempts": 5, "partial": 9.8, "margin": 0.01},
+        {"attempts": 3, "partial": 9, "retry_within": 0.2},
+    ],
+)
 def test_the_chance_agrees_with_how_often_grading_misses(band):
     dice = random.Random(0)
     graded = [measure(lambda: dice.gauss(10.3, 0.6), full=10, **band) for _ in range(5000)]

@@ -108,6 +108,14 @@ def test_near_miss_gets_further_attempts(values, fraction, tried):
     assert (grade.fraction, len(grade.measurements[0].attempts)) == (fraction, tried)
 
 
+@pytest.mark.parametrize(("direction", "sign"), [("at_least", 1), ("at_most", -1)])
+@pytest.mark.parametrize(("first", "fraction"), [(0.94, 1), (0.92, 0.5)])
+def test_a_suite_can_say_how_near_a_miss_must_be(direction, sign, first, fraction):
+    grade, values = Grade({}, derive=False, recording=False), [sign * first, sign * 0.96]
+    getattr(grade, direction)(values.__getitem__, sign * 0.95, sign * 0.85, attempts=2, retry_within=0.02)
+    assert grade.fraction == fraction
+
+
 @pytest.mark.parametrize("value", [0.3, float("nan"), float("inf"), None, "0.99"])
 def test_far_miss_or_invalid_metric_fails_at_once(value):
     with pytest.raises(Failure):

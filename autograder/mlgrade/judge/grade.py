@@ -23,6 +23,7 @@ Metric = float | Callable[[int], float]
 class Band(TypedDict, total=False):
     name: str
     attempts: int
+    retry_within: float
     credit: float
     margin: float
     fixed: bool
@@ -132,6 +133,7 @@ class Grade:
         *,
         name: str = "score",
         attempts: int = 1,
+        retry_within: float | None = None,
         credit: float = 0.5,
         margin: float = 0.05,
         fixed: bool = False,
@@ -156,7 +158,10 @@ class Grade:
         if not sign * partial <= sign * full:
             raise UsageError(f"{name!r}: the partial threshold {partial} is harder than the full one, {full}.")
 
-        near = sign * partial - max(abs(full - partial), margin * abs(full))
+        if retry_within is None:
+            near = sign * partial - max(abs(full - partial), margin * abs(full))
+        else:
+            near = sign * full - retry_within
         while len(values) < attempts and near <= max(sign * seen for seen in values) < sign * full:
             try:
                 values.append(measure(len(values)))

@@ -23,7 +23,7 @@ VOCAB_SIZE, MAX_LEVEL, PCA_DIMENSIONS = 200, 2, 3
 MOST_PARTS, KEPT_DESCRIPTORS = 10, 50_000
 # A part is stopped at this multiple of its share of the limit.
 FAR_TOO_SLOW = 2
-FUNCTIONS, KERNELS = {"bag": "get_bags_of_words", "pyramid": "get_spatial_pyramid_feats"}, ("linear", "RBF")
+FUNCTIONS = {"bag": "get_bags_of_words", "pyramid": "get_spatial_pyramid_feats"}
 
 
 class Combination(NamedTuple):
@@ -36,7 +36,7 @@ class Combination(NamedTuple):
 
 
 # The cheapest first.
-COMBINATIONS = [Combination(*choice) for choice in product(FUNCTIONS, ("HoG", "SIFT"), KERNELS)]
+COMBINATIONS = [Combination(*choice) for choice in product(FUNCTIONS, ("HoG", "SIFT"), ("linear", "RBF"))]
 
 
 def time_limit_here(workers, data):

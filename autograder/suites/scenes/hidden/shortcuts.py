@@ -31,6 +31,8 @@ class Memories:
         return student.run(lambda: remember_features(memory))
 
     def write(self, key, memory):
+        if memory is None:
+            return
         with suppress(OSError):  # on a full disk, the work is simply done again
             file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
             if file.write(memory) == memory.nbytes:
@@ -40,11 +42,11 @@ class Memories:
 def remember_features(memory):
     """From now on, feature_extraction answers from memory for a picture that it has described before.
 
-    Returns a function that ends this, and gives the new memory and the seconds that the answers took at first.
+    Returns a function that ends this, and gives the memory if it grew, and the seconds that the answers took at first.
     """
     module = importlib.import_module("feature_extraction")
     extract, known = module.feature_extraction, pickle.loads(memory) if memory.size else {}
-    size, saved, repeats = sum(entry[0].nbytes for entry in known.values()), 0, None
+    size, saved, repeats, entries = sum(entry[0].nbytes for entry in known.values()), 0, None, len(known)
 
     def key_of(img, feature):
         return img.shape, img.dtype.str, xxh3_128_digest(img.tobytes()), feature
@@ -75,7 +77,7 @@ def remember_features(memory):
 
     def finish():
         stack.close()
-        return np.frombuffer(pickle.dumps(known), np.uint8), saved
+        return np.frombuffer(pickle.dumps(known), np.uint8) if len(known) > entries else None, saved
 
     (stack := ExitStack()).enter_context(replacing(module, "feature_extraction", remembering))
     return finish

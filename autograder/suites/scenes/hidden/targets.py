@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import pytest
 from hidden.pipeline import COMBINATIONS
 
-from mlgrade import Failure, require
+from mlgrade import Failure
 from mlgrade.result import Outcome
 
 # The longest limit of all, so that these tests run last and share nearly all of the clock.
@@ -48,19 +48,22 @@ def bag_accuracies(pipeline):
     return {one[1:]: _accuracy(pipeline, one, 0, []) for one in COMBINATIONS if one.representation == "bag"}
 
 
-def search(pipeline, representation, enough, promise=None):
-    """The best accuracy with each vocabulary, until one is enough.
+def search(pipeline, representation, goals, near, promise=None):
+    """The best accuracy with each vocabulary, until one reaches all `goals`.
 
     The cheapest combination goes first, and then the others by their `promise`. After a near miss the best one gets
     further vocabularies, as soon as no untried one is more promising.
     """
     untried = [one for one in COMBINATIONS if one.representation == representation]
     promise = promise and {one: promise[one[1:]] for one in untried}
-    near = enough - max(NEAR_MISS, NEAR_MISS_IMAGES / pipeline.test_images)
+    # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
+    enough = max(goals) + pipeline.is_calibrating * 2 * NEAR_MISS
     scores, retries, failures = {}, [], []
-    while max([-1, *scores.values(), *retries]) < enough:
+    while (top := max([-1, *scores.values(), *retries])) < enough:
         best = max(scores, key=scores.get, default=None)
-        may_retry = best and scores[best] >= near and len(retries) < ATTEMPTS - 1
+        may_retry = (
+            best and len(retries) < ATTEMPTS - 1 and any(goal - near <= scores[best] <= top < goal for goal in goals)
+        )
         if may_retry and all(promise and promise[one] <= promise[best] for one in untried):
             retries.append(_accuracy(pipeline, best, len(retries) + 1, failures))
         elif untried:
@@ -75,18 +78,13 @@ def search(pipeline, representation, enough, promise=None):
 
 def hold_to_target(grade, pipeline, representation, full, hint, bags=None):
     """Returns the best accuracy. With `bags`, the search goes on until it is above theirs too."""
-    name, pipeline.is_calibrating = f"best {representation} accuracy", grade.is_calibrating
-    # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
-    target = grade.target(full, name=name, margin=MARGIN) + grade.is_calibrating * 2 * NEAR_MISS
+    name, near = f"best {representation} accuracy", max(NEAR_MISS, NEAR_MISS_IMAGES / pipeline.test_images)
+    target = grade.target(full, name=name, margin=MARGIN)
     above_bags = math.nextafter(max(bags.values()), 2) if bags else 0
-    scores = search(pipeline, representation, max(target, above_bags), bags)
-
-    def score(attempt):
-        require(attempt < len(scores), "Other k-means centres would not close this gap.")
-        return scores[attempt]
-
+    scores = search(pipeline, representation, (target, max(target, above_bags)), near, bags)
     attempts = ATTEMPTS if math.isfinite(target) else 1  # the reference is recorded once
-    grade.at_least(score, full, full - HALF_CREDIT_GAP, name=name, attempts=attempts, margin=MARGIN, hint=hint)
+    band = {"name": name, "attempts": attempts, "retry_within": near, "margin": MARGIN, "hint": hint}
+    grade.at_least(scores.__getitem__, full, full - HALF_CREDIT_GAP, **band)
     return max(scores)
 
 
