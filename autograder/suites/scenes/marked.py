@@ -3,17 +3,18 @@
 So the histograms are known whatever the student's own descriptors are, and wherever an odd side is cut.
 """
 
+from contextlib import contextmanager, suppress
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 from grids import LENGTH
 
-from mlgrade import probes, require
+from mlgrade import Failure, probes, require
 
 SHADE_STEP = 20
 WORDS = {"HoG": 7, "SIFT": 9}
-COURSE_IMAGES = 1500
+COURSE_IMAGES, COURSE_WORDS = 1500, 200
 _MARK, _PITCH = 5, 8
 
 
@@ -48,17 +49,55 @@ def first_rows(result, count):
     return result[:count].copy() if is_fixed else result
 
 
+def _has_course_bins(rows, words):
+    """Each histogram has the course's number of bins, and those beyond the vocabulary are empty."""
+    if not isinstance(rows, np.ndarray) or rows.ndim != 2 or not rows.size or rows.shape[1] % COURSE_WORDS:
+        return False
+    return words < COURSE_WORDS and not rows.reshape(-1, COURSE_WORDS)[:, words:].any()
+
+
+def _filled_up(words):
+    """To the course's size, with words that are far from every descriptor."""
+    return np.pad(words, ((0, COURSE_WORDS - len(words)), (0, 0)), constant_values=-1)
+
+
 def check_any_count(student, function, *arguments):
     rows = represent(student, function, mark([(200, 220)], "HoG"), *arguments, "HoG", trim=False)
     hint = "Return one row for each of the paths, however many there are."
     require(np.shape(rows)[:-1] == (1,), "One image does not give one row.", hint=hint, detail=f"Got {np.shape(rows)}.")
+    hint = "Take the number of words from the saved vocabulary, which can have any size."
+    require(not _has_course_bins(rows, WORDS["HoG"]), f"The code assumes {COURSE_WORDS} words.", hint=hint)
+
+
+@contextmanager
+def about_absent_words():
+    try:
+        yield
+    except Failure as failure:
+        failure.hint = "The number of bins and their edges must come from the vocabulary, not from the words found."
+        raise
 
 
 def represent(student, function, marked, *arguments, vocabularies=None, meanings=None, trim=True):
-    """By default, a mark of the nth shade lies close to the nth word."""
+    """By default, a mark of the nth shade lies close to the nth word. Only `check_any_count` sees fixed sizes."""
     rng = np.random.default_rng(0)
     words = {name: rng.random((WORDS[name], LENGTH[name]), np.float32) for name in WORDS}
     nearby = {name: rows + 0.05 * rng.random(rows.shape, np.float32) for name, rows in words.items()}
     words, nearby = words | (vocabularies or {}), nearby | (meanings or {})
-    rows = student.run(probes.on_marked_images, function, marked.pictures, words, nearby, SHADE_STEP, *arguments)
+    size = len(words[arguments[-1]])
+
+    def call(saved):
+        return student.run(probes.on_marked_images, function, marked.pictures, saved, nearby, SHADE_STEP, *arguments)
+
+    try:
+        rows = call(words)
+    except Failure as failure:
+        rows = None
+        if failure.outcome == "crashed":
+            with suppress(Failure):
+                rows = call({name: _filled_up(one) for name, one in words.items()})
+        if not _has_course_bins(rows, size):
+            raise
+    if trim and _has_course_bins(rows, size):
+        rows = rows.reshape(-1, COURSE_WORDS)[:, :size].reshape(len(rows), -1)
     return first_rows(rows, len(marked.pictures)) if trim else rows

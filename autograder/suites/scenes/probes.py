@@ -52,11 +52,14 @@ def on_marked_images(
 ) -> Any:
     """Call a histogram function while feature_extraction gives one row of `meanings` for each grey mark."""
 
+    known: dict[tuple, list[int]] = {}  # for code that is given the same few pictures 1,500 times
+
     def feature_extraction(img: np.ndarray, feature: str) -> np.ndarray:
         grey = np.atleast_3d(img)[:, :, 0]
-        count, marks = cv2.connectedComponents((grey > shade_step / 2).astype(np.uint8)) if grey.size else (0, grey)
-        shades = [np.median(grey[marks == mark]) for mark in range(1, count)]
-        return meanings[feature][[round(shade / shade_step) - 1 for shade in shades]]
+        if (key := (grey.shape, grey.tobytes())) not in known:
+            count, marks = cv2.connectedComponents((grey > shade_step / 2).astype(np.uint8)) if grey.size else (0, grey)
+            known[key] = [round(np.median(grey[marks == mark]) / shade_step) - 1 for mark in range(1, count)]
+        return meanings[feature][known[key]]
 
     _save(vocabularies)
     _replace_extraction(feature_extraction)

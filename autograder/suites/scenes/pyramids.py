@@ -1,73 +1,20 @@
-"""Reading a spatial pyramid in any cell order and with any of the allowed normalisations."""
+"""Reading a spatial pyramid in any cell order and with any of the allowed normalisations.
+
+A histogram is recognised by its counts, so the cells that are right can be judged although others are not.
+"""
 
 import numpy as np
 from grids import unit
-from marked import represent
+from marked import COURSE_WORDS, mark, represent
 
 from mlgrade import Failure, Slip, as_array, fail, require
+
+SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
 
 
 def is_z_scored(cells):
     """Or at least centred: each cell, or the whole row."""
     return cells.min() < 0 and np.allclose(cells.mean(axis=(1, 2)), 0, atol=1e-4 * cells.max())
-
-
-def pyramid(student, marked, max_level, feature):
-    """Without the offset and the scale that z-scoring brings, which the test of the scale charges."""
-    cells = pyramid_as_returned(student, marked, max_level, feature)
-    if not is_z_scored(cells):
-        return cells
-    return unit((cells - cells.min(axis=2, keepdims=True)).reshape(len(cells), -1)).reshape(cells.shape)
-
-
-def _stray_level(rows, marked, max_level):
-    """The level that is missing or too many, as when a range is off by one; otherwise None."""
-    images, words, levels = len(marked.pictures), marked.counts.shape[-1], _levels(max_level)
-    cells = {level: int(np.sum(levels != level)) for level in (0, max_level) if max_level}
-    cells[max_level + 1] = _levels(max_level + 1).size
-    return {(images, count * words): level for level, count in cells.items()}.get(getattr(rows, "shape", None))
-
-
-def require_every_level(student, marked, max_level, feature):
-    rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
-    if (level := _stray_level(rows, marked, max_level)) is not None:
-        problem = f"Level {level} is {'one too many' if level > max_level else 'missing'}."
-        raise Slip(problem, "The levels run from 0 to max_level, both included.")
-
-
-def pyramid_as_returned(student, marked, max_level, feature):
-    """As (image, cell, word). A stray level is put right, since the tests of shape and weights charge that."""
-    images, words = len(marked.pictures), marked.counts.shape[-1]
-    cells = _levels(max_level).size
-    rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
-    if (level := _stray_level(rows, marked, max_level)) == max_level + 1:
-        rows = rows[:, : cells * words]
-    elif level is not None:
-        known = _true_cells(marked.counts, level).reshape(images, -1)
-        rows = np.hstack([rows, known] if level else [known, rows])
-    try:
-        return as_array(rows, (images, cells * words), "the pyramid").astype(float).reshape(images, cells, words)
-    except Failure as failure:
-        failure.hint = _size_hint(rows, images, cells, words) or failure.hint
-        raise
-
-
-def _size_hint(rows, images, cells, words):
-    if not isinstance(rows, np.ndarray) or rows.ndim != 2 or rows.shape[::-1] == (images, cells * words):
-        return ""
-    if len(rows) != images:
-        return "Return one row for each of the paths, however many there are."
-    if rows.shape[1] % words or rows.shape[1] == cells * 200:
-        return f"Use the saved vocabulary, which has {words} words here."
-    if rows.shape[1] > cells * words:
-        return "There are too many cells. Leftover pixels must not become slivers of their own."
-    if rows.shape[1] < cells * words:
-        return "There are too few cells. Join the histograms of all cells of all levels; do not add them up."
-    return ""
-
-
-def _levels(max_level):
-    return np.repeat(np.arange(max_level + 1), 4 ** np.arange(max_level + 1))
 
 
 def _true_cells(counts, level):
@@ -78,42 +25,84 @@ def _true_cells(counts, level):
     )
 
 
-def _pair_up(got, wanted):
-    """For each cell that we got, the wanted cell that it is a multiple of in every image; or None."""
-    is_twin = (np.abs(np.einsum("iaw,ibw->iab", unit(got), unit(wanted))) > 1 - 1e-6).all(axis=0)
-    order = []
-    for twins in is_twin:
-        order += [index for index in np.flatnonzero(twins) if index not in order][:1]
-    return order if len(order) == len(is_twin) else None
+class Pyramid:
+    """The student's result. `returned`, `cells` and the true `counts` are indexed by image, cell and word."""
 
+    def __init__(self, student, marked, max_level=2, feature="HoG"):
+        self.max_level, self.levels = max_level, np.repeat(np.arange(max_level + 1), 4 ** np.arange(max_level + 1))
+        self.counts = np.concatenate([_true_cells(marked.counts, level) for level in range(max_level + 1)], axis=1)
+        images, cells, words = self.counts.shape
+        rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
+        has_histograms = isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] % words == 0 and rows.size
+        try:
+            rows = as_array(rows, (images, rows.shape[1] if has_histograms else cells * words), "the pyramid")
+        except Failure as failure:
+            if isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[::-1] != (images, cells * words):
+                if len(rows) != images:
+                    failure.hint = "Return one row for each of the paths, however many there are."
+                elif not has_histograms:
+                    failure.hint = f"Give each histogram a bin for each of the {words} words of the saved vocabulary."
+            raise
+        self.returned = self.cells = rows.astype(float).reshape(images, -1, words)
+        if is_z_scored(self.cells):  # which the test of the scale charges
+            shifted = self.cells - self.cells.min(axis=2, keepdims=True)
+            self.cells = unit(shifted.reshape(images, -1)).reshape(shifted.shape)
+        self._is_twin = np.abs(np.einsum("iaw,ibw->iab", unit(self.cells), unit(self.counts))) > 1 - 1e-6
+        # For each true cell: whether a histogram is a multiple of it in every image, and which.
+        self.found, self.places = self._is_twin.all(axis=0).any(axis=0), self._is_twin.all(axis=0).argmax(axis=0)
 
-def check_cells(got, marked, max_level, hint=""):
-    """Each cell holds its own words, at any scale. Returns the true counts in the student's order of cells."""
-    ordered = []
-    for level in range(max_level + 1):
-        cells, wanted = got[:, _levels(max_level) == level], _true_cells(marked.counts, level)
-        order = _pair_up(cells, wanted)
-        if order is None:
-            fail(
-                f"The cells of level {level} do not hold the right words.", hint=hint or _cell_hint(got, cells, wanted)
-            )
-        ordered.append(wanted[:, order])
-    return np.concatenate(ordered, axis=1)
+    def check_size(self):
+        (_, count, words), wanted = self.cells.shape, len(self.levels)
+        if count == wanted:
+            return
+        problem, hint = "The number of cells is wrong.", "The levels run from 0 to max_level, both included."
+        if count == wanted + 4 ** (self.max_level + 1):
+            problem = f"Level {self.max_level + 1} is one too many."
+        elif count in (wanted - 1, wanted - 4**self.max_level):
+            problem = f"Level {0 if count == wanted - 1 else self.max_level} is missing."
+        elif count * words == wanted * COURSE_WORDS:
+            hint = f"Use the saved vocabulary, which has {words} words here."
+        elif count > wanted:
+            hint = "There are too many. Level l has 2^l by 2^l, and leftover pixels must not become slivers."
+        else:
+            hint = "There are too few. Join the histograms of all cells of all levels; do not add them up."
+        detail = f"With max_level={self.max_level}, a row has room for {count} histograms, not {wanted}."
+        self._complain(problem, hint, detail)
 
+    def check_level_order(self):
+        levels = self.levels[self.found][np.argsort(self.places[self.found])]
+        if (np.diff(levels) < 0).any():
+            raise Slip("The levels are in the wrong order.", "The levels must come in rising order.")
 
-def _cell_hint(got, cells, wanted):
-    if not got.any(axis=2).all():
-        return "Some cells are all zeros. Do cells overwrite each other, or is a level left out?"
-    if (cells.min(axis=2) * cells.max(axis=2) < 0).any():
-        return "Some counts are negative. Do not z-score a histogram or subtract its mean."
-    if _pair_up(got[:, -wanted.shape[1] :], wanted):
-        return "The levels must come in rising order."
-    if all(_pair_up(cells[[image]], wanted[[image]]) for image in range(len(cells))):
-        return "The order of the cells must be the same for all images."
-    return (
-        "Cut the height and the width each into 2^level parts, call feature_extraction on each cell, "
-        "and count the nearest word of each descriptor."
-    )
+    def check_cells(self):
+        """Each cell holds its own words, at any scale. A level that is left out is a matter for `check_size`."""
+        is_short = self.cells.shape[1] < len(self.levels)
+        wanted = np.isin(self.levels, self.levels[self.found]) if is_short else np.ones_like(self.found)
+        if not self.found[wanted].all():
+            problem = f"The cells of level {self.levels[wanted & ~self.found][0]} do not hold the right words."
+            self._complain(problem, self._cell_hint(wanted))
+
+    def _complain(self, problem, hint, detail=""):
+        """A slip, unless nothing but the whole image can be recognised: that much a plain bag of words does."""
+        raise (Slip if self.found[1:].any() else Failure)(problem, hint, detail)
+
+    def _cell_hint(self, wanted):
+        if not self.cells.any(axis=2).all():
+            return "Some cells are all zeros. Do cells overwrite each other, or is a level left out?"
+        if (self.cells.min(axis=2) * self.cells.max(axis=2) < 0).any():
+            return "Some counts are negative. Do not z-score a histogram or subtract its mean."
+        if self._is_twin.any(axis=1)[:, wanted].all():
+            return "The order of the cells must be the same for all images."
+        return (
+            "Cut the height and the width each into 2^level parts, call feature_extraction on each cell, "
+            "and count the nearest word of each descriptor."
+        )
+
+    def check_as_good_as(self, usual, hint=""):
+        """What is already wrong on the usual images is not charged again."""
+        if self.cells.shape[1] != usual.cells.shape[1] and usual.cells.shape[1] == len(usual.levels):
+            self.check_size()
+        require(self.found[usual.found].all(), "Some cells do not hold the right words.", hint=hint)
 
 
 def _allowed_scalings(counts, levels):
@@ -126,16 +115,19 @@ def _allowed_scalings(counts, levels):
         yield np.stack([np.linalg.norm(norms[:, levels == level], order, axis=1) for level in levels], axis=1)
 
 
-def check_weights(got, marked, weights):
-    """`weights` has the handout's weight for each level."""
-    max_level = len(weights) - 1
-    counts, levels = check_cells(got, marked, max_level), _levels(max_level)
-    wanted, rows = np.array(weights), got.reshape(len(got), -1)
+def check_weights(pyramid, weights):
+    """`weights` has the handout's weight for each level. They are read from the cells that are right."""
+    pyramid.check_size()
+    max_level, found = pyramid.max_level, pyramid.found
+    got, counts, levels = pyramid.cells[:, pyramid.places[found]], pyramid.counts[:, found], pyramid.levels[found]
+    if len(set(levels)) < len(weights):
+        pyramid.check_cells()
+    wanted, rows = np.array(weights), pyramid.cells.reshape(len(got), -1)
     first_cells = np.searchsorted(levels, np.arange(max_level + 1))
     is_normalised = any(np.allclose(np.linalg.norm(rows, order, axis=1), 1, atol=1e-3) for order in (1, 2, np.inf))
     readings = []
-    for divisor in _allowed_scalings(counts, levels):
-        factors = got.sum(axis=2) / counts.sum(axis=2) * divisor
+    for divisor in _allowed_scalings(pyramid.counts, pyramid.levels):
+        factors = got.sum(axis=2) / counts.sum(axis=2) * divisor[:, found]
         relative = factors / factors[:, -1:] * wanted[-1]
         if not np.allclose(relative, relative[0, first_cells][levels], rtol=1e-3):
             continue

@@ -21,6 +21,10 @@ def test_bag_distance(student):
     nearest, (first, second) = distances.argmin(axis=1), np.sort(distances, axis=1).T[:2]
     rivals = [np.abs(gaps).sum(axis=2).argmin(axis=1), (points @ unit(words).T).argmax(axis=1)]
     telling = np.flatnonzero((nearest != rivals).all(axis=0) & (second - first > 1))[: WORDS["SIFT"]]
+    # The first and the last word must occur, since code that goes wrong without them has a test of its own.
+    ends = nearest[telling[[0, -1]]]
+    order = np.insert(np.delete(range(200), ends), [0, 198], ends)
+    words, nearest = words[order], np.argsort(order)[nearest]
 
     marked = mark([(211, 307), (290, 205)], "SIFT", seed=5)
     known = {"vocabularies": {"SIFT": np.float32(words)}, "meanings": {"SIFT": np.float32(points[telling])}}

@@ -3,21 +3,24 @@ import math
 import numpy as np
 from hidden import targets
 from marked import mark
-from pyramids import check_weights, pyramid, require_every_level
+from pyramids import SQUARE, Pyramid, check_weights
 
 from mlgrade import Failure, about, needs, require, time_limit, weight
 
 PYRAMID = "get_spatial_pyramid_feats.get_spatial_pyramid_feats"
 
 
-@weight(2)
+@weight(1.5)
 @about(PYRAMID)
 @needs("test_pyramid_weights")
 def test_pyramid_other_levels(student):
     """The cells and weights follow max_level."""
     marked = mark([(320, 320), (384, 384)], "HoG", tiles=8, seed=3)
+    is_usually_right = Pyramid(student, SQUARE).found.all()
     for weights in ([0.5, 0.5], [0.125, 0.125, 0.25, 0.5], [1]):
-        check_weights(pyramid(student, marked, len(weights) - 1, "HoG"), marked, weights)
+        check_weights(pyramid := Pyramid(student, marked, len(weights) - 1), weights)
+        if is_usually_right:
+            pyramid.check_cells()
 
 
 @weight(1)
@@ -27,12 +30,11 @@ def test_pyramid_invents_no_words(student):
     """A cell without descriptors is not counted as a word."""
     marked = mark([(256, 256)], "HoG", seed=4, empty_tile=(1, 2))
     try:
-        require_every_level(student, marked, 2, "HoG")
-        cells = pyramid(student, marked, 2, "HoG")[0, 5:]
+        (pyramid := Pyramid(student, marked)).check_size()
     except Failure:
         return  # a dense grid leaves no cell of a real image empty, so right code need not cope with one
     hint = "Leave its histogram at zero; do not count it as word 0."
-    require(np.sum(np.ptp(cells, axis=1) == 0) >= 1, "An empty cell has a word in it.", hint=hint)
+    require(np.sum(np.ptp(pyramid.cells[0], axis=1) == 0) >= 1, "An empty cell has a word in it.", hint=hint)
 
 
 @weight(6)

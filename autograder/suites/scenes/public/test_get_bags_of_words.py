@@ -1,18 +1,17 @@
 import numpy as np
 from grids import unit
-from marked import WORDS, check_any_count, mark, represent
+from marked import WORDS, about_absent_words, check_any_count, mark, represent
 
 from mlgrade import about, as_array, needs, require, weight
 
 BAGS = "get_bags_of_words.get_bags_of_words"
-# The last two images lack the first or the last words, which must still get their bins.
-MARKED = mark([(200, 200), (163, 251), (240, 170), (180, 190)], "HoG", words=[7, 7, [0, 1, 2, 4], [2, 3, 5, 6]])
+MARKED = mark([(200, 200), (163, 251), (240, 170), (180, 190)], "HoG", words=[7, 7, [0, 1, 2, 6], [0, 3, 5, 6]])
 COUNTS = MARKED.counts.sum(axis=(1, 2))
 
 
-def bags(student):
-    rows = as_array(represent(student, "get_bags_of_words", MARKED, "HoG"), what="the bags")
-    shape = (len(MARKED.pictures), WORDS["HoG"])
+def bags(student, marked=MARKED):
+    rows = as_array(represent(student, "get_bags_of_words", marked, "HoG"), what="the bags")
+    shape = (len(marked.pictures), WORDS["HoG"])
     if rows.ndim == 2 and rows.shape[::-1] != shape:
         hint = "Return one row for each of the paths, however many there are, and one bin for each saved word."
         detail = f"Got {rows.shape}, expected {shape}."
@@ -35,11 +34,11 @@ def test_bag_shape(student):
 @about(BAGS)
 @needs(test_bag_shape)
 def test_bag_any_count(student):
-    """The number of rows follows the number of images."""
+    """The numbers of rows and bins follow the images and the vocabulary."""
     check_any_count(student, "get_bags_of_words")
 
 
-@weight(4)
+@weight(2.5)
 @about(BAGS)
 @needs(test_bag_shape)
 def test_bag_counts(student):
@@ -47,8 +46,6 @@ def test_bag_counts(student):
     rows = bags(student)
     merged = np.column_stack([COUNTS[:, :-2], COUNTS[:, -2:].sum(axis=1), np.zeros(len(COUNTS))])
     hint = "Count the nearest word of each row that feature_extraction gives."
-    if np.allclose(standardised(rows[:2]), standardised(COUNTS[:2]), atol=1e-4):
-        hint = "It is wrong only where an image lacks the first or last word. Are the bin edges taken from the data?"
     mistakes = {
         "The last two words share a bin: the bin edges are off by one.": merged,
         "Each word is counted in the bin before its own: the bin edges are off by one.": np.pad(
@@ -63,6 +60,17 @@ def test_bag_counts(student):
     worst = np.abs(standardised(rows) - standardised(COUNTS)).max(axis=1).argmax()
     detail = f"Got {rows[worst].round(3).tolist()} for the counts {COUNTS[worst].astype(int).tolist()}."
     require(not hint, "A histogram is not in proportion to the counts.", hint=hint, detail=detail)
+
+
+@weight(1.5)
+@about(BAGS)
+@needs(test_bag_counts)
+def test_bag_absent_words(student):
+    """A histogram has a bin for each word, also where its image lacks the first or the last one."""
+    marked = mark([(240, 170), (180, 190)], "HoG", words=[[0, 1, 2, 4], [2, 3, 5, 6]])
+    with about_absent_words():
+        rows, counts = standardised(bags(student, marked)), standardised(marked.counts.sum(axis=(1, 2)))
+        require(np.allclose(rows, counts, atol=1e-4), "A histogram is not in proportion to the counts.")
 
 
 @weight(3)
