@@ -65,14 +65,16 @@ def dump(value: object, stream: IO[bytes], max_header: float = math.inf) -> None
         return [part if type(part) in SCALARS else encode(part, depth + 1) for part in parts]
 
     try:
-        header = json.dumps(encode(value, 0), separators=(",", ":")).encode()
+        header, arrays = json.dumps(encode(value, 0), separators=(",", ":")).encode(), buffers.copy()
     except ValueError as error:  # an integer of thousands of digits
         raise WireError(str(error)) from error
+    finally:
+        buffers.clear()  # `encode` and `each` are a cycle, which would hold them until Python next collects garbage
     if len(header) > max_header:
         raise WireError(f"its lists and strings exceed {MAX_HEADER_BYTES >> 20} MB; use a NumPy array")
     stream.write(_LENGTH.pack(len(header)) + header)
-    for buffer in buffers:
-        stream.write(buffer.data)
+    for array in arrays:
+        stream.write(array.data)
     stream.flush()
 
 

@@ -159,3 +159,24 @@ def test_large_fixtures_do_not_pile_up_over_gradings(course):
     for _ in range(4):
         assert course.grade().score == 9
         assert private_mb(psutil.Process()) < before + 50
+
+
+def test_arrays_that_crossed_are_freed_without_waiting_for_the_garbage_collector(course):
+    test = """
+        import gc, tracemalloc
+
+        @weight(2)
+        def test_area(workers):
+            gc.disable()
+            tracemalloc.start()
+            try:
+                workers.map(lambda student, _: student.run(lambda a: a + 1, np.ones(10**6)).sum(), range(6))
+                held, _ = tracemalloc.get_traced_memory()
+            finally:
+                tracemalloc.stop()
+                gc.enable()
+            assert held < 15e6  # the last call's 8 MB stay, for a failure's message
+    """
+    course.add_tests({"public/test_area.py": test})
+    (check,) = course.grade().checks_of("area")
+    assert check.score == 2, check

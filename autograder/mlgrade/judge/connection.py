@@ -72,6 +72,7 @@ class Connection:
 
     def close(self) -> None:
         self._seconds, self._is_closed = self.seconds(), True
+        self._packed = Packed()  # the last result can be large
         self._exchange.close()
         self._source.close()
 

@@ -71,7 +71,9 @@ def sketch(arguments: object) -> Sketch:
     add(arguments)
     if len(groups) > _GROUPS:
         groups[_GROUPS - 1 :] = [np.concatenate(groups[_GROUPS - 1 :])]
-    return [digest.hexdigest(), [_summary(group) for group in groups]]
+    summaries = [_summary(group) for group in groups]
+    groups.clear()  # `add` refers to itself, and would hold them until Python next collects garbage
+    return [digest.hexdigest(), summaries]
 
 
 def sketch_call(call: Call) -> Sketch:
