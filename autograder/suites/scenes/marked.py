@@ -78,7 +78,7 @@ def about_absent_words():
         raise
 
 
-def represent(student, function, marked, *arguments, vocabularies=None, meanings=None, trim=True):
+def represent(student, function, marked, *arguments, vocabularies=None, meanings=None, repeats=1, trim=True):
     """By default, a mark of the nth shade lies close to the nth word. Only `check_any_count` sees fixed sizes."""
     rng = np.random.default_rng(0)
     words = {name: rng.random((WORDS[name], LENGTH[name]), np.float32) for name in WORDS}
@@ -87,7 +87,9 @@ def represent(student, function, marked, *arguments, vocabularies=None, meanings
     size = len(words[arguments[-1]])
 
     def call(saved):
-        return student.run(probes.on_marked_images, function, marked.pictures, saved, nearby, SHADE_STEP, *arguments)
+        return student.run(
+            probes.on_marked_images, function, marked.pictures, saved, nearby, SHADE_STEP, repeats, *arguments
+        )
 
     try:
         rows = call(words)

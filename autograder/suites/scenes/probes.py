@@ -12,6 +12,9 @@ import cv2
 import numpy as np
 from sklearn import svm
 
+# The student's file keeps the feature_extraction that it imported first, so that must follow later calls.
+_latest: dict[str, Any] = {}
+
 
 def _function(name: str) -> Any:
     return getattr(importlib.import_module(name), name)
@@ -48,9 +51,10 @@ def on_marked_images(
     vocabularies: dict[str, np.ndarray],
     meanings: dict[str, np.ndarray],
     shade_step: int,
+    repeats: int,
     *arguments: Any,
 ) -> Any:
-    """Call a histogram function while feature_extraction gives one row of `meanings` for each grey mark."""
+    """Call a histogram function while feature_extraction repeats one row of `meanings` for each grey mark."""
 
     known: dict[tuple, list[int]] = {}  # for code that is given the same few pictures 1,500 times
 
@@ -59,8 +63,9 @@ def on_marked_images(
         if (key := (grey.shape, grey.tobytes())) not in known:
             count, marks = cv2.connectedComponents((grey > shade_step / 2).astype(np.uint8)) if grey.size else (0, grey)
             known[key] = [round(np.median(grey[marks == mark]) / shade_step) - 1 for mark in range(1, count)]
-        return meanings[feature][known[key]]
+        return _latest["meanings"][feature][known[key] * _latest["repeats"]]
 
+    _latest.update(meanings=meanings, repeats=repeats)
     _save(vocabularies)
     _replace_extraction(feature_extraction)
     folder = tempfile.mkdtemp(dir=".")

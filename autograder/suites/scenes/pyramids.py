@@ -10,6 +10,7 @@ from marked import COURSE_WORDS, mark, represent
 from mlgrade import Failure, Slip, as_array, fail, require
 
 SQUARE = mark([(192, 192), (256, 256), (224, 224)], "HoG")
+USE_FLOATS = "The result is an array of integers, which cannot hold fractions."
 
 
 def is_z_scored(cells):
@@ -33,6 +34,9 @@ class Pyramid:
         self.counts = np.concatenate([_true_cells(marked.counts, level) for level in range(max_level + 1)], axis=1)
         images, cells, words = self.counts.shape
         rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature)
+        self.is_integer = isinstance(rows, np.ndarray) and rows.dtype.kind in "iu"
+        if self.is_integer:  # with these counts no weight leaves a fraction to cut off
+            rows = represent(student, "get_spatial_pyramid_feats", marked, max_level, feature, repeats=2**max_level)
         has_histograms = isinstance(rows, np.ndarray) and rows.ndim == 2 and rows.shape[1] % words == 0 and rows.size
         try:
             rows = as_array(rows, (images, rows.shape[1] if has_histograms else cells * words), "the pyramid")
@@ -91,6 +95,8 @@ class Pyramid:
             return "Some cells are all zeros. Do cells overwrite each other, or is a level left out?"
         if (self.cells.min(axis=2) * self.cells.max(axis=2) < 0).any():
             return "Some counts are negative. Do not z-score a histogram or subtract its mean."
+        if self._is_twin[:, :, 0].all():
+            return "Every cell has the counts of the whole image. Pass the cell to feature_extraction."
         if self._is_twin.any(axis=1)[:, wanted].all():
             return "The order of the cells must be the same for all images."
         return (
@@ -142,6 +148,7 @@ def check_weights(pyramid, weights):
     if not any(np.allclose(seen, wanted, rtol=1e-3) for seen in readings):
         detail = f"With max_level={max_level} they are in the ratio {readings[0].round(3).tolist()}, not {weights}."
         fail("The weights of the levels are wrong.", hint=_weight_hint(readings[0], wanted), detail=detail)
+    require(not (max_level and pyramid.is_integer), "The weighted counts are cut off.", hint=USE_FLOATS)
 
 
 def _weight_hint(seen, wanted):

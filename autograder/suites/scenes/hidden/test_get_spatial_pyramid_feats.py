@@ -29,6 +29,8 @@ def test_pyramid_other_levels(student):
 def test_pyramid_invents_no_words(student):
     """A cell without descriptors is not counted as a word."""
     marked = mark([(256, 256)], "HoG", seed=4, empty_tile=(1, 2))
+    if not Pyramid(student, SQUARE).found.all():
+        return  # the test of the cells has charged that
     try:
         (pyramid := Pyramid(student, marked)).check_size()
     except Failure:

@@ -52,6 +52,7 @@ def test_bag_counts(student):
             COUNTS[:, 1:], ((0, 0), (0, 1))
         ),
         "Each word counts only once in an image. Indexing with += does not add up repeats.": np.sign(COUNTS),
+        "Only the first image gets its histogram. Is the return inside the loop?": COUNTS * [[1], [0], [0], [0]],
         "The rows must be in the order of the paths.": COUNTS[::-1],
     }
     for advice, counts in {**mistakes, "": COUNTS}.items():
@@ -79,6 +80,7 @@ def test_bag_absent_words(student):
 def test_bag_normalisation(student):
     """Each histogram is scaled to an L2 norm of 1."""
     rows = bags(student)
+    rows = rows[rows.any(axis=1)]  # an empty row is a matter of the counts
     lengths, problem = np.linalg.norm(rows, axis=1), "The histograms are not scaled to a length of 1."
     signs = {
         "These are raw counts: the histograms are not normalised.": np.array_equal(rows, rows.round()),
@@ -90,5 +92,5 @@ def test_bag_normalisation(student):
     is_right = np.allclose(lengths, 1, atol=1e-4) and rows.min() >= 0
     require(is_right, problem, hint=hint, detail=f"Their lengths are {lengths.round(3).tolist()}.")
     # Counts that are wrong in other ways have their own test; a constant that was added to all of them has none.
-    if np.allclose(standardised(rows), standardised(COUNTS), atol=1e-4):
+    if len(rows) == len(COUNTS) and np.allclose(standardised(rows), standardised(COUNTS), atol=1e-4):
         require(np.allclose(rows, unit(COUNTS), atol=1e-4), "A constant was added to the counts.")

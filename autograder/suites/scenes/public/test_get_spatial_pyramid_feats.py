@@ -1,6 +1,6 @@
 import numpy as np
 from marked import Marked, about_absent_words, check_any_count, mark
-from pyramids import SQUARE, Pyramid, check_weights, is_z_scored
+from pyramids import SQUARE, USE_FLOATS, Pyramid, check_weights, is_z_scored
 
 from mlgrade import about, needs, require, weight
 
@@ -14,7 +14,8 @@ def test_pyramid_shape(student, grade):
     pyramid = Pyramid(student, SQUARE)
     with grade.allowing_slips():
         pyramid.check_size()
-    require(np.ptp(pyramid.cells, axis=0).any(), "Different images get the same pyramid.")
+    hint = USE_FLOATS if pyramid.is_integer else ""
+    require(np.ptp(pyramid.cells, axis=0).any(), "Different images get the same pyramid.", hint=hint)
 
 
 @weight(1)
