@@ -148,6 +148,12 @@ def test_scenes_looks_past_its_target_to_calibrate_but_makes_no_retry_for_that(s
     assert scenes("targets")["search"](pipeline, "pyramid", [0.65], 0.02) == [0.68]
 
 
+def test_scenes_calibrates_on_the_most_promising_pyramid_although_the_cheapest_is_enough(scenes):
+    pipeline = SimpleNamespace(accuracy=lambda one, _: 0.73 if one.feature == "SIFT" else 0.7, is_calibrating=True)
+    bags = {("HoG", "linear"): 0.55, ("HoG", "RBF"): 0.57, ("SIFT", "linear"): 0.6, ("SIFT", "RBF"): 0.62}
+    assert scenes("targets")["search"](pipeline, "pyramid", [0.65], 0.02, bags) == [0.73]
+
+
 @pytest.mark.parametrize(("workload_seconds", "minutes"), [(0.1, 20), (1.5, 60)])
 def test_scenes_time_limit_grows_on_a_slow_machine_and_never_shrinks(scenes, workload_seconds, minutes):
     pipeline = scenes("pipeline")

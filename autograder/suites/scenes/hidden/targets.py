@@ -58,8 +58,10 @@ def search(pipeline, representation, goals, near, promise=None):
     promise = promise and {one: promise[one[1:]] for one in untried}
     # A search that stopped at the target would show `calibrate` a thin margin where there is a wide one.
     enough = max(goals) + pipeline.is_calibrating * 2 * NEAR_MISS
+    # Nor may only some seeds reach the most promising one, since the gap between two would look like chance.
+    fewest = 2 if pipeline.is_calibrating and promise else 1
     scores, retries, failures = {}, [], []
-    while (top := max([-1, *scores.values(), *retries])) < enough:
+    while (top := max([-1, *scores.values(), *retries])) < enough or len(scores) < fewest:
         best = max(scores, key=scores.get, default=None)
         may_retry = (
             best and len(retries) < ATTEMPTS - 1 and any(goal - near <= scores[best] <= top < goal for goal in goals)
